@@ -1,0 +1,123 @@
+package graph
+
+import (
+	"errors"
+	"reflect"
+	"runtime"
+	"slices"
+	"unsafe"
+)
+
+// A Scope is the transfer in progress, as a copy method sees it. It is valid
+// only on the method's goroutine, until the method returns.
+type Scope struct{ w *walker }
+
+func (s *Scope) walker() *walker {
+	if s == nil || s.w == nil {
+		panic("transfer: Scope used outside the TransferCopy call that received it; use transfer.Copy there")
+	}
+	return s.w
+}
+
+// A copyMethod is a TransferCopy method with its pointer types erased.
+type copyMethod func(src, dst unsafe.Pointer, s *Scope) error
+
+// copyMethodOf returns t's own copy method, if it has one. A method promoted
+// from an embedded field takes a pointer to that field's type, so it copies
+// that field only. Any other TransferCopy that takes a Scope is malformed.
+func copyMethodOf(t reflect.Type) (method copyMethod, malformed bool) {
+	if t.Name() == "" {
+		return nil, false
+	}
+	pointer, scope := reflect.PointerTo(t), reflect.TypeFor[*Scope]()
+	m, ok := pointer.MethodByName("TransferCopy")
+	if !ok {
+		return nil, false
+	}
+	if m.Type == reflect.FuncOf([]reflect.Type{pointer, pointer, scope}, []reflect.Type{errorType}, false) {
+		fn := wordsOf(m.Func.Interface()).data
+		return *(*copyMethod)(unsafe.Pointer(&fn)), false
+	}
+	if t.Kind() == reflect.Struct {
+		for f := range t.Fields() {
+			if f.Anonymous {
+				return nil, false
+			}
+		}
+	}
+	return nil, slices.Contains(slices.Collect(m.Type.Ins()), scope)
+}
+
+func (w *walker) callMethod(o *op, dst, src unsafe.Pointer) {
+	w.inScope(o.typ, func(s *Scope) error { return o.method(src, dst, s) })
+}
+
+// methodsPerStack is how many copy methods may nest on one goroutine's stack.
+const methodsPerStack = 1024
+
+// inScope runs the copy code of type t, and refuses the transfer if it fails.
+func (w *walker) inScope(t reflect.Type, code func(*Scope) error) {
+	s := &Scope{w}
+	defer func() { s.w = nil }()
+	depth, inKey := w.depth, w.inKey
+	w.depth, w.inKey = 0, false
+	w.methods++
+
+	var err error
+	if w.methods%methodsPerStack == 0 {
+		err = onFreshStack(func() error { return code(s) })
+	} else {
+		err = code(s)
+	}
+
+	w.methods--
+	w.depth, w.inKey = depth, inKey
+	if err != nil {
+		w.fail(&Error{Type: t, Reason: "its TransferCopy method failed", Err: err})
+	}
+}
+
+// onFreshStack runs fn on a new goroutine and waits for it, so that a chain of
+// methods calling CopyIn never reaches the stack limit. A panic or Goexit in fn
+// carries on in the caller.
+func onFreshStack(fn func() error) error {
+	var (
+		err      error
+		returned bool
+		done     = make(chan any)
+	)
+	go func() {
+		defer func() { done <- recover() }()
+		err = fn()
+		returned = true
+	}()
+	if panicked := <-done; panicked != nil {
+		panic(panicked)
+	}
+	if !returned {
+		runtime.Goexit()
+	}
+	return err
+}
+
+var errScopeFailed = errors.New("transfer: part of the value was refused; return this error from TransferCopy")
+
+// CopyIn copies v as part of the transfer that s belongs to. After an error the
+// transfer is refused, whatever the copy method returns.
+func CopyIn[T any](s *Scope, v T) (T, error) {
+	w, p := s.walker(), For[T]().plan
+	if p.flat {
+		return v, nil
+	}
+	r := &root[T]{src: v}
+	if w.err == nil {
+		keep := len(w.queue)
+		w.fill(p, unsafe.Pointer(&r.dst), unsafe.Pointer(&r.src))
+		w.drain(keep)
+	}
+	if w.err != nil {
+		var zero T
+		return zero, errScopeFailed
+	}
+	return r.dst, nil
+}

@@ -1,0 +1,59 @@
+package transfer
+
+import "github.com/cloister-go/cloister/internal/graph"
+
+// Copy returns a deep copy of v, exactly as another thread would receive it.
+//
+// One call is one transfer, with one identity table: an object that v reaches
+// by several routes is one object in the copy. Nil stays nil and empty stays
+// empty. A slice's elements past its length are never read, and its copy has no
+// spare capacity. Locks arrive unlocked. Strings, times and other immutable
+// values stay equal to their originals, and so does an error in an interface
+// unless it exposes mutable data.
+//
+// Copy takes none of v's locks. Other goroutines may read v during the call, and
+// may use the locks, atomics and sync.Maps that it points to, but must not
+// write to anything else in it.
+//
+// If any part of v cannot cross, Copy changes nothing and returns the zero T
+// with an [*Error]. A value that holds only numbers and strings costs no
+// allocation; otherwise time and memory follow the size of v, at any depth.
+func Copy[T any](v T) (T, error) {
+	out, _, err := graph.For[T]().Copy(v)
+	return out, err
+}
+
+// Error reports a value that cannot cross to another thread. Match it with
+// [errors.As] and a *Error. Its fields are:
+//
+//	Path   string       // the way to the refused part, such as Order.Lines[3].Conn
+//	Type   reflect.Type // the type of that part
+//	Reason string       // why it cannot cross
+//	Fix    string       // what to do instead; empty when Err is set
+//	Err    error        // the error with which the part's own code declined, or nil
+//
+// Its Error method puts them on one line, and Unwrap returns Err.
+type Error = graph.Error
+
+// A Scope is a transfer in progress. A type T takes charge of its own copying,
+// wherever it occurs in a value, by declaring this method:
+//
+//	func (src *T) TransferCopy(dst *T, s *transfer.Scope) error
+//
+// The method fills *dst, which starts as the zero value, and passes the parts
+// that need a deep copy through [CopyIn]. Nothing else reads *src, so the method
+// may take src's own lock. An error from it refuses the transfer.
+//
+// A transfer may call the method more than once and keep only the last result,
+// so it must have no other effect. It must not keep src, dst or s, nor use s on
+// another goroutine. The method of an embedded field copies that field only.
+type Scope = graph.Scope
+
+// CopyIn is [Copy] for TransferCopy methods. It works within the identity table
+// of s, so objects that the rest of the transfer also reaches stay single, and
+// cycles end. For the same reason such objects may not be filled in yet when
+// CopyIn returns; all the others are.
+//
+// After an error the whole transfer is refused, and its [*Error] has the
+// details. CopyIn panics if the method that received s has returned.
+func CopyIn[T any](s *Scope, v T) (T, error) { return graph.CopyIn(s, v) }
