@@ -1,0 +1,9 @@
+package osthread
+
+import "syscall"
+
+// ID identifies the calling OS thread among those alive.
+func ID() uint64 {
+	id, _, _ := syscall.RawSyscall(syscall.SYS_THREAD_SELFID, 0, 0, 0)
+	return uint64(id)
+}
