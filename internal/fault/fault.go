@@ -1,0 +1,69 @@
+// Package fault runs user code and turns its panics into RemoteExceptions.
+package fault
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+
+	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/supervision"
+)
+
+// Run calls fn, and then caught if fn panicked or called runtime.Goexit. After a
+// panic Run returns. A Goexit cannot be stopped: it goes on once caught returns.
+func Run(fn func(), caught func(*supervision.RemoteException)) {
+	returned := false
+	defer func() {
+		if !returned {
+			caught(capture(recover()))
+		}
+	}()
+	fn()
+	returned = true
+}
+
+// Isolate calls fn on another goroutine and waits for it, so that not even a
+// Goexit reaches the caller.
+func Isolate(fn func()) (ex *supervision.RemoteException) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		Run(fn, func(e *supervision.RemoteException) { ex = e })
+	}()
+	<-done
+	return ex
+}
+
+func capture(value any) *supervision.RemoteException {
+	stack := string(debug.Stack())
+	if value == nil {
+		return supervision.NewRemoteException(supervision.GoexitClass, "the goroutine exited without returning", stack, nil)
+	}
+	return supervision.NewRemoteException(fmt.Sprintf("%T", value), describe(value), stack, copyOrNil(value))
+}
+
+func copyOrNil(value any) any {
+	defer func() { _ = recover() }() // a type's own copy method can panic too
+	dup, _, err := graph.For[any]().Copy(value)
+	if err != nil {
+		return nil
+	}
+	return dup
+}
+
+// A Reporter is told of each panic. The nil Reporter logs to slog.Default.
+type Reporter func(*supervision.RemoteException)
+
+// Report passes on ex, which happened in the named place. If the Reporter itself
+// fails, both failures are logged.
+func (r Reporter) Report(where string, ex *supervision.RemoteException) {
+	if r == nil {
+		slog.Error("cloister: panic", "in", where, "class", ex.RemoteClass(), "panic", ex.RemoteMessage(), "stack", ex.RemoteStack())
+		return
+	}
+	Run(func() { r(ex) }, func(own *supervision.RemoteException) {
+		Reporter(nil).Report(where, ex)
+		Reporter(nil).Report("the panic handler of "+where, own)
+	})
+}

@@ -1,0 +1,52 @@
+package promise
+
+import (
+	"time"
+
+	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/wait"
+)
+
+// Cargo is what a few pieces of work carry from the sender to the runner.
+type Cargo struct {
+	Receipt *graph.Receipt // the Rights that moved with the argument
+	Sent    time.Duration  // by wait.Now, if the work is being timed
+}
+
+// Load attaches cargo to work that has not been sent yet.
+func (c *Core) Load(cargo Cargo) {
+	if cargo == (Cargo{}) {
+		return
+	}
+	c.ensureExtra().cargo = cargo
+	eachLease(cargo.Receipt, func(l *lease) { l.deal.carrier.Store(c) })
+}
+
+// Unload returns the cargo, to whoever started or withdrew the work.
+func (c *Core) Unload() (cargo Cargo) {
+	if x := c.extra.Load(); x != nil {
+		cargo, x.cargo = x.cargo, Cargo{}
+	}
+	return cargo
+}
+
+func eachLease(r *graph.Receipt, fn func(*lease)) {
+	for _, effect := range r.Effects() {
+		if m, ok := effect.(*move); ok {
+			fn(m.to)
+		}
+	}
+}
+
+// Deliver makes party, if it is not nil, the holder of the Rights that moved.
+func Deliver(r *graph.Receipt, party *wait.Party) {
+	if r != nil && party != nil {
+		eachLease(r, func(l *lease) { party.Owner.Adopt(l) })
+	}
+}
+
+// Forsake abandons Rights that moved but will never be delivered.
+func Forsake(r *graph.Receipt) { eachLease(r, (*lease).Abandon) }
+
+// Relay lets Rights that have moved only into Cloister's keeping move on.
+func Relay(r *graph.Receipt) { eachLease(r, func(l *lease) { l.movable.Store(true) }) }
