@@ -1,0 +1,70 @@
+package pinned
+
+import (
+	"context"
+	"log/slog"
+	"runtime/pprof"
+	"sync"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/cloister-go/cloister/internal/fault"
+)
+
+// DefaultSystem returns the actor system of every cell that is given no other.
+// A system takes megabytes and milliseconds to make, and no goroutine to keep,
+// so there is one, made on first use.
+var DefaultSystem = sync.OnceValue(func() *actor.ActorSystem {
+	return actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
+		return slog.New(slog.DiscardHandler)
+	}))
+})
+
+// Labels returns profiler labels for a Config.
+func Labels(key, value string) context.Context {
+	return pprof.WithLabels(context.Background(), pprof.Labels(key, value))
+}
+
+// A Config describes a cell.
+type Config struct {
+	Name     string          // in errors and reports
+	Labels   context.Context // from Labels
+	Boot     *Bootloader     // may be nil
+	Reporter fault.Reporter
+	// Thread is a shared thread to live on. If it is nil the cell gets its own,
+	// which the caller has reserved with osthread.Reserve.
+	Thread *Thread
+}
+
+// Init prepares a zero Cell.
+func (c *Cell) Init(tenant Tenant, cfg Config) {
+	c.tenant, c.name, c.labels, c.boot, c.reporter = tenant, cfg.Name, cfg.Labels, cfg.Boot, cfg.Reporter
+	c.party.Owner = c
+	if c.thread = cfg.Thread; c.thread != nil {
+		c.party.Sharer = c
+	} else {
+		c.thread = newThread(tenant.Gone)
+	}
+	c.scheduled.Store(true)
+	c.renewLife()
+}
+
+// Spawn registers the cell as an actor of system and starts it. An empty id is
+// replaced by a fresh one. The only error is actor.ErrNameExists, and then
+// nothing has started.
+func (c *Cell) Spawn(system *actor.ActorSystem, id string) error {
+	if id == "" {
+		id = "cloister" + system.ProcessRegistry.NextId()
+	}
+	props := actor.PropsFromProducerWithActorSystem(c.receiver, actor.WithMailbox(c.mailbox), actor.WithGuardian(guardian{}))
+	_, err := system.Root.SpawnNamed(props, id)
+	return err
+}
+
+func (c *Cell) receiver(*actor.ActorSystem) actor.Actor { return (*receiver)(c) }
+
+func (c *Cell) mailbox() actor.Mailbox { return (*mailbox)(c) }
+
+// DeadLetter gives a message that was sent to the PID to Proto.Actor's dead
+// letter process, which answers a sender that waits.
+func (c *Cell) DeadLetter(msg any) { c.system.DeadLetter.SendUserMessage(c.pid, msg) }
