@@ -1,0 +1,155 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/wait"
+	"github.com/cloister-go/cloister/supervision"
+)
+
+// A worker is the tenant of one cell. Its mailbox has its own system messages,
+// and draws user messages from the pool's queue only when it is free to run one,
+// which is why no task is ever stuck behind a long one.
+type worker struct {
+	cell   pinned.Cell
+	crew   *threads
+	engine *Engine
+	ledger *Ledger
+
+	started promise.Core // the outcome of the first boot
+	gone    promise.Core
+	serving atomic.Bool // it has its turn among the crew: see threads
+	woken   atomic.Bool // the queue's Line has woken it
+	place   wait.Link   // in that Line
+
+	dismissed bool // it is off the roster; guarded by the crew's mu
+
+	// The rest belongs to the worker's thread.
+	enlisted bool
+	booted   bool
+	restarts pinned.Restarts
+}
+
+// worker returns party as one of e's workers, or nil.
+func (e *Engine) worker(party *wait.Party) *worker {
+	if c := pinned.Of(party); c != nil {
+		if w, ok := c.Tenant().(*worker); ok && w.engine == e {
+			return w
+		}
+	}
+	return nil
+}
+
+// LedgerOf returns the Ledger of the worker in c.
+func LedgerOf(c *pinned.Cell) *Ledger { return c.Tenant().(*worker).ledger }
+
+// Wake is called by the queue's Line. The Line counts the worker as looking until
+// it leaves, so it must get a turn even if another takes the task first.
+func (w *worker) Wake() {
+	w.woken.Store(true)
+	w.cell.Wake()
+}
+
+func (w *worker) leaveLine() {
+	if w.woken.Load() {
+		w.woken.Store(false)
+	}
+	if w.enlisted {
+		w.enlisted = false
+		w.engine.Queue.Items.Leave(&w.place)
+	}
+}
+
+func (w *worker) Next() any {
+	w.leaveLine()
+	if !w.serving.Load() {
+		return nil
+	}
+	q := &w.engine.Queue
+	var job pinned.Job
+	if !q.TryPop(&job) {
+		w.engine.Drained()
+		return nil
+	}
+	q.PassOn()
+	return job
+}
+
+func (w *worker) Ready() bool {
+	return w.woken.Load() || w.serving.Load() && w.engine.Queue.HasItem()
+}
+
+// Outlook gives way when the workers that are awake hold every processor, since
+// then nobody can be submitting.
+func (w *worker) Outlook() wait.Outlook {
+	if w.crew.awake() >= wait.Procs() {
+		return wait.Crowded
+	}
+	return wait.WakingIf(w.engine.Queue.ProducerWaking())
+}
+
+func (w *worker) Idle() bool {
+	if !w.serving.Load() {
+		return false
+	}
+	q := &w.engine.Queue
+	if q.Items.Spin(&w.cell) {
+		return true
+	}
+	q.Trim(4096)
+	w.enlisted = true
+	q.Items.Enlist(&w.place, true) // the worker that ran last has the warmest caches
+	return false
+}
+
+func (w *worker) Boot(context.Context) error { return nil }
+
+func (w *worker) Booted(err error) {
+	w.booted = err == nil
+	if w.restarts.Booted(err); w.started.Fail(err) {
+		return
+	}
+	if err == nil || w.restarts.BootFailures() >= bootAttempts {
+		w.crew.setBroken(w, err)
+	}
+}
+
+// bootAttempts is how often in a row a worker's bootloader fails before the pool
+// stops counting on that worker. It goes on trying.
+const bootAttempts = 5
+
+func (w *worker) Supervise(f pinned.Failure) pinned.Verdict {
+	policy := w.engine.Config.Policy
+	if f.Boot && w.started.Err() != nil {
+		return pinned.Verdict{Directive: supervision.Stop}
+	}
+	var ex *supervision.RemoteException
+	if !f.Boot && errors.As(f.Err, &ex) && w.cell.Decide(policy, ex) == supervision.Resume {
+		return pinned.Verdict{Directive: supervision.Resume}
+	}
+	w.engine.CountRestart()
+	return pinned.Verdict{Directive: supervision.Restart, Delay: w.restarts.Next(policy.Backoff)}
+}
+
+func (w *worker) Retire(bool) {
+	w.booted = false
+	w.leaveLine()
+	w.engine.Queue.PassOn()
+}
+
+func (w *worker) Stopped() {}
+
+func (w *worker) Gone() {
+	w.started.Fail(ErrClosed)
+	w.engine.CloseLedger(w.ledger)
+	w.crew.leave(w)
+	w.gone.Fail(nil)
+}
+
+func (w *worker) Post(msg any) { w.cell.DeadLetter(msg) }
+
+func (w *worker) Len() int { return w.engine.Queue.Len() }

@@ -1,0 +1,148 @@
+package threadpool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/pool"
+	"github.com/cloister-go/cloister/internal/promise"
+)
+
+// An ItemError is the failure of one item of a [Map] or [MapWith].
+type ItemError struct {
+	Index int
+	Err   error
+}
+
+func (e *ItemError) Error() string { return fmt.Sprintf("threadpool: item %d: %v", e.Index, e.Err) }
+
+// Unwrap returns the item's own error.
+func (e *ItemError) Unwrap() error { return e.Err }
+
+// Map runs fn on every item and returns the results in the same order. Each item
+// is one task and one transfer, copied as its turn comes, so items must not change
+// until Map returns. Tiny items are run in batches and uneven ones are shared out,
+// with nothing to tune.
+//
+// If an item fails, Map skips those that have not started, ends the context of
+// those that are running, waits for them, and returns an [*ItemError]. It does the
+// same, with the context's error, if ctx ends. Nothing reads items after it returns.
+func Map[A, R any](ctx context.Context, p *Pool, items []A, fn func(context.Context, A) (R, error)) ([]R, error) {
+	e, err := check(ctx, p, fn, fn == nil)
+	if err != nil {
+		return nil, err
+	}
+	defer runtime.KeepAlive(p)
+	return (&mapping[struct{}, A, R]{items: items, plain: fn}).run(ctx, e)
+}
+
+// MapWith is Map for items that need the same extra data. Each gets its own copy
+// of env, so wrap a large one that is only read in transfer.Share.
+func MapWith[E, A, R any](ctx context.Context, p *Pool, env E, items []A, fn func(context.Context, E, A) (R, error)) ([]R, error) {
+	e, err := check(ctx, p, fn, fn == nil)
+	if err != nil {
+		return nil, err
+	}
+	defer runtime.KeepAlive(p)
+	return (&mapping[E, A, R]{items: items, env: env, with: fn}).run(ctx, e)
+}
+
+// MapValues is Map over the values of a Go map, and keeps its keys. The error of
+// an item names its key.
+func MapValues[K comparable, A, R any](ctx context.Context, p *Pool, items map[K]A, fn func(context.Context, A) (R, error)) (map[K]R, error) {
+	keys, values := make([]K, 0, len(items)), make([]A, 0, len(items))
+	for k, v := range items {
+		keys, values = append(keys, k), append(values, v)
+	}
+	results, err := Map(ctx, p, values, fn)
+	if item, ok := errors.AsType[*ItemError](err); ok && error(item) == err { //nolint:errorlint // only Map's own
+		return nil, fmt.Errorf("threadpool: key %v: %w", keys[item.Index], item.Err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	out := make(map[K]R, len(keys))
+	for i, k := range keys {
+		out[k] = results[i]
+	}
+	return out, nil
+}
+
+// A mapping is the typed side of a batch. It has one of plain and with: a wrapper
+// from one to the other would cost a tiny item a third of its time.
+type mapping[E, A, R any] struct {
+	items []A
+	out   []R
+	env   E
+	plain func(context.Context, A) (R, error)
+	with  func(context.Context, E, A) (R, error)
+
+	envs    graph.Copier[E]
+	args    graph.Copier[A]
+	results graph.Copier[R]
+	flat    bool // none of the three needs more than assignment
+}
+
+func (m *mapping[E, A, R]) run(ctx context.Context, e *pool.Engine) ([]R, error) {
+	m.out = make([]R, len(m.items))
+	if len(m.items) == 0 {
+		return m.out, nil
+	}
+	m.envs, m.args, m.results = graph.For[E](), graph.For[A](), graph.For[R]()
+	m.flat = m.envs.Flat() && m.args.Flat() && m.results.Flat()
+	index, err := e.RunBatch(ctx, m, len(m.items))
+	switch {
+	case err == nil:
+		return m.out, nil
+	case index >= 0:
+		return nil, &ItemError{Index: index, Err: err}
+	}
+	return nil, err
+}
+
+// Run implements pool.Items.
+func (m *mapping[E, A, R]) Run(ctx context.Context, r *pool.Runner, end int) error {
+	for i := r.At; i < end && !r.Stopped(); i++ {
+		var v R
+		var err error
+		switch {
+		case !m.flat:
+			if v, err = m.copied(ctx, r, i); err != nil {
+				return err
+			}
+		case m.plain != nil:
+			v, err = m.plain(ctx, m.items[i])
+		default:
+			v, err = m.with(ctx, m.env, m.items[i])
+		}
+		if err != nil {
+			return promise.ExportError(err)
+		}
+		m.out[i], r.At = v, i+1
+	}
+	return nil
+}
+
+// copied runs one item whose types need copying.
+func (m *mapping[E, A, R]) copied(ctx context.Context, r *pool.Runner, i int) (v R, err error) {
+	arg, moved, err := m.args.Copy(m.items[i])
+	if err != nil {
+		return v, err
+	}
+	env, movedEnv, err := m.envs.Copy(m.env)
+	if err != nil {
+		moved.Undo()
+		return v, fmt.Errorf("%w (in env)", err)
+	}
+	promise.Deliver(moved, r.Cell.Party())
+	promise.Deliver(movedEnv, r.Cell.Party())
+	if m.plain != nil {
+		v, err = m.plain(ctx, arg)
+	} else {
+		v, err = m.with(ctx, env, arg)
+	}
+	return promise.Export(m.results, v, err)
+}

@@ -1,0 +1,81 @@
+package threadpool
+
+import (
+	"context"
+	"fmt"
+
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/pool"
+	"github.com/cloister-go/cloister/supervision"
+)
+
+// An Option configures a pool.
+type Option func(*pool.Config) error
+
+// WithQueueSize bounds the tasks that wait in the whole pool. The default, and 0,
+// is four for each worker. A running task takes no place in the queue.
+func WithQueueSize(n int) Option {
+	return func(c *pool.Config) error {
+		if n < 0 {
+			return fmt.Errorf("threadpool: queue size %d; use a positive number, or 0 for four a worker", n)
+		}
+		c.QueueSize = n
+		return nil
+	}
+}
+
+// WithBootloader has each worker call fn on its own thread, with its own copy of
+// arg, before its first task and again after each restart. The context ends when
+// that worker stops or restarts.
+//
+// A bootloader that fails on a restart is tried again with backoff. Once every
+// worker has failed five times in a row, queued and new tasks fail with that
+// error, until one boots.
+func WithBootloader[A any](fn func(context.Context, A) error, arg A) Option {
+	return func(c *pool.Config) (err error) {
+		c.Boot.Undo()
+		if c.Boot, err = pinned.NewBootloader(fn, arg); err != nil {
+			return fmt.Errorf("threadpool: bootloader: %w", err)
+		}
+		return nil
+	}
+}
+
+// WithPolicy decides what follows a panic in a task. By default the worker
+// restarts at once, on a new thread, with fresh locals.
+func WithPolicy(policy supervision.Policy) Option {
+	return func(c *pool.Config) error {
+		c.Policy = policy
+		return policy.Validate()
+	}
+}
+
+// WithPanicHandler reports each panic to fn instead of slog.Default. It is called
+// on the thread that panicked, before the task's future fails. It may capture
+// variables, and must be safe for concurrent use.
+func WithPanicHandler(fn func(*supervision.RemoteException)) Option {
+	return func(c *pool.Config) error {
+		c.Reporter = fn
+		return nil
+	}
+}
+
+// WithName names the pool in reports, in metrics, and in the profiler label
+// "cloister.pool". The default is "pool-1", "pool-2" and so on.
+func WithName(name string) Option {
+	return func(c *pool.Config) error {
+		c.Name = name
+		return nil
+	}
+}
+
+// WithMeterProvider publishes OpenTelemetry metrics, named cloister.pool.*.
+// Without it the pool has no instruments and times nothing.
+func WithMeterProvider(provider metric.MeterProvider) Option {
+	return func(c *pool.Config) error {
+		c.Meters = provider
+		return nil
+	}
+}

@@ -1,0 +1,139 @@
+// Package threadpool runs tasks on a fixed set of OS threads.
+//
+// Each worker is an actor with its own mailbox and thread. A task is a function
+// that captures nothing, and one argument. The argument is deep-copied on the way
+// in and the result on the way out (see package transfer), so neither side can
+// race with the other.
+//
+// [Submit] runs one task and returns a future. [Map] runs one for each item of a
+// slice, and [Stream] for each item of a sequence. Every task that is accepted
+// ends in exactly one outcome: its value, its error, a
+// *supervision.RemoteException if it panicked, or a cancellation.
+//
+// A task may use its own pool, to any depth, even with one worker.
+package threadpool
+
+import (
+	"context"
+	"errors"
+	"runtime"
+
+	"github.com/cloister-go/cloister/internal/pool"
+)
+
+var (
+	// ErrClosed refuses work after Close, Cancel or Shutdown.
+	ErrClosed = pool.ErrClosed
+	// ErrCanceled is the outcome of a task that was queued when its pool was
+	// canceled. It matches future.ErrCanceled and context.Canceled.
+	ErrCanceled = pool.ErrCanceled
+	// ErrQueueFull is returned by [TrySubmit] when there is no room.
+	ErrQueueFull = pool.ErrQueueFull
+
+	errNoPool = errors.New("threadpool: nil or zero Pool; make it with New and check the error")
+)
+
+// A Pool is a set of workers and a bounded queue of tasks. It is safe for
+// concurrent use, and sent to another thread it is the same Pool there.
+//
+// A Pool that becomes unreachable is closed by the garbage collector: it finishes
+// its work and gives its threads back.
+type Pool pool.Handle
+
+// engine returns nil for a nil or zero Pool.
+func (p *Pool) engine() *pool.Engine {
+	if p == nil {
+		return nil
+	}
+	return (*pool.Handle)(p).Engine()
+}
+
+// New starts a pool with that many workers; 0 means GOMAXPROCS. It returns when
+// every worker has started and run its bootloader. If one of those fails, New
+// stops the rest and returns an error that matches the bootloader's.
+func New(workers int, opts ...Option) (*Pool, error) {
+	workers, err := pool.Size(workers)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := pool.Configure(opts)
+	if err != nil {
+		return nil, err
+	}
+	h, err := pool.NewThreads(cfg, workers)
+	if err != nil {
+		cfg.Boot.Undo()
+	}
+	return (*Pool)(h), err
+}
+
+// IsClosed reports whether the pool refuses new work for good.
+func (p *Pool) IsClosed() bool {
+	e := p.engine()
+	return e == nil || e.Queue.Closed()
+}
+
+// Close refuses new work, finishes the work already accepted, and returns when
+// the workers have stopped. Called from one of the pool's own tasks it returns at
+// once, as they cannot stop before that task ends. It may be repeated.
+func (p *Pool) Close() {
+	_ = p.Shutdown(context.Background()) // nothing ends that wait
+}
+
+// Cancel refuses new work, fails the queued tasks with [ErrCanceled], and returns
+// at once. Running tasks finish normally; Close waits for them.
+func (p *Pool) Cancel() {
+	if e := p.engine(); e != nil {
+		e.Cancel()
+	}
+}
+
+// Shutdown is Close with a limit. If ctx ends first, it does what Cancel does,
+// ends the contexts of the running tasks, and returns the context's error without
+// waiting for them.
+func (p *Pool) Shutdown(ctx context.Context) error {
+	e := p.engine()
+	if e == nil {
+		return errNoPool
+	}
+	e.Close()
+	err := e.AwaitStop(ctx)
+	if err != nil {
+		e.Halt()
+	}
+	return err
+}
+
+// Resize changes the number of workers; 0 means GOMAXPROCS. It returns when the
+// new ones have booted, or when the surplus ones have finished their tasks and
+// stopped. If a bootloader fails or ctx ends during the boot, the pool stays as it
+// was. If ctx ends later, the change stands. Called from one of the pool's own
+// tasks, it does not wait for workers to stop.
+func (p *Pool) Resize(ctx context.Context, workers int) error {
+	e := p.engine()
+	if e == nil {
+		return errNoPool
+	}
+	workers, err := pool.Size(workers)
+	if err != nil {
+		return err
+	}
+	defer runtime.KeepAlive(p)
+	return e.Crew.Resize(ctx, workers)
+}
+
+// Reload replaces every worker with a new one that has run the bootloader. The
+// old workers serve until all the new ones have booted; then each finishes its
+// task and hands over. No task is lost or repeated. If a bootloader fails, Reload
+// returns that error and the old workers go on.
+//
+// Reloads requested while one is in progress share a single further one. ctx, and
+// a call from one of the pool's own tasks, are treated as by [Pool.Resize].
+func (p *Pool) Reload(ctx context.Context) error {
+	e := p.engine()
+	if e == nil {
+		return errNoPool
+	}
+	defer runtime.KeepAlive(p)
+	return e.Crew.Reload(ctx)
+}

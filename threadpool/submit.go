@@ -1,0 +1,124 @@
+package threadpool
+
+import (
+	"context"
+	"errors"
+	"runtime"
+
+	"github.com/cloister-go/cloister/future"
+	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/pool"
+	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/wait"
+	"github.com/cloister-go/cloister/supervision"
+)
+
+var errNilTask = errors.New("threadpool: the task is nil; pass a function")
+
+// Submit queues fn(arg) and returns its future. It copies arg before it returns,
+// and waits while the queue is full. If it returns an error, the task was not
+// accepted and nothing has changed.
+//
+// fn must capture no variables: see transfer.Trust. Its context derives from ctx,
+// and also ends when the future is canceled and when fn returns. If that happens
+// while the task is queued, it never starts.
+//
+// A task that submits to its own pool does not wait for room, since it may be the
+// one that has to make it.
+func Submit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) (R, error), arg A) (*future.Future[R], error) {
+	return submit(ctx, p, fn, arg, true)
+}
+
+// TrySubmit is Submit, but returns [ErrQueueFull] instead of waiting.
+func TrySubmit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) (R, error), arg A) (*future.Future[R], error) {
+	return submit(ctx, p, fn, arg, false)
+}
+
+// check returns p's engine, if that would accept fn under ctx.
+func check[F any](ctx context.Context, p *Pool, fn F, isNil bool) (*pool.Engine, error) {
+	e := p.engine()
+	switch {
+	case e == nil:
+		return nil, errNoPool
+	case isNil:
+		return nil, errNilTask
+	}
+	if err := e.Accepting(ctx); err != nil {
+		return nil, err
+	}
+	return e, graph.CheckFunc(fn)
+}
+
+func submit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) (R, error), arg A, block bool) (*future.Future[R], error) {
+	e, err := check(ctx, p, fn, fn == nil)
+	if err != nil {
+		return nil, err
+	}
+	arg, receipt, err := graph.For[A]().Copy(arg)
+	if err != nil {
+		return nil, err
+	}
+	t := &task[A, R]{engine: e, fn: fn, arg: arg}
+	t.work.Parent = ctx
+	t.Core().Producer = t
+	t.Core().Load(e.Cargo(receipt))
+	if err := e.Admit(ctx, t, block); err != nil {
+		receipt.Undo()
+		return nil, err
+	}
+	runtime.KeepAlive(p)
+	return (*future.Future[R])(&t.work.Of), nil
+}
+
+// A task is a message, its future and its context in one allocation.
+type task[A, R any] struct {
+	work   promise.Work[R]
+	engine *pool.Engine
+	fn     func(context.Context, A) (R, error)
+	arg    A
+}
+
+func (t *task[A, R]) Core() *promise.Core     { return t.work.Core() }
+func (t *task[A, R]) Origin() context.Context { return t.work.Parent }
+func (t *task[A, R]) Abort(cause error)       { t.engine.Abort(t, cause) }
+func (t *task[A, R]) Holder() *wait.Party     { return t.Core().Runner() }
+func (t *task[A, R]) Outlook() wait.Outlook   { return t.engine.Crew.Prospect() }
+func (t *task[A, R]) Spinner() *wait.Spinner  { return t.engine.Spinner() }
+
+func (t *task[A, R]) Drop() {
+	var zero A
+	t.fn, t.arg = nil, zero
+}
+
+func (t *task[A, R]) Run(c *pinned.Cell) {
+	if t.engine.Begin(t, c.Party()) {
+		t.execute(c)
+	}
+}
+
+func (t *task[A, R]) Assist(party *wait.Party, wary bool) {
+	if t.engine.Steal(t, party, wary) {
+		t.execute(pinned.Of(party))
+	}
+}
+
+func (t *task[A, R]) execute(c *pinned.Cell) {
+	e, fn, arg := t.engine, t.fn, t.arg
+	t.Drop()
+	started := e.Enter(t.Core(), c.Party())
+	finish := func(v R, err error) {
+		if e.Finish(t.Core(), pool.LedgerOf(c), started, err) {
+			t.work.Publish(v, err)
+		}
+	}
+	c.Guard(func() {
+		v, err := fn(t.work.Context(), arg)
+		finish(promise.Export(graph.For[R](), v, err))
+	}, func(ex *supervision.RemoteException) {
+		var zero R
+		e.CountPanic()
+		c.Fail(ex)
+		finish(zero, ex)
+	})
+}
