@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A row is one piece of work, done by Cloister and by others.
+type row struct {
+	group, name string
+	// ops is how many tasks, items or messages one call of a contender handles.
+	// Figures are per op.
+	ops     int
+	procs   int  // GOMAXPROCS, if not 2
+	latency bool // time each call, and report the 99th percentile
+	ours    contender
+	peers   []contender // libraries that a user might pick instead
+	limits  []contender // hand-written code that shows what is possible
+	// targets are checked and published. A row with none shows its ratio to the
+	// best peer, or if it has no peers to the best limit.
+	targets []target
+}
+
+// A contender's setup prepares one sample. It returns the work to time, which is
+// called many times, and a clean-up that may be nil. Neither the setup nor the
+// clean-up is timed.
+type contender struct {
+	name  string
+	setup func() (run, done func())
+}
+
+// plain is a contender that needs no setup.
+func plain(name string, run func()) contender {
+	return contender{name, func() (func(), func()) { return run, nil }}
+}
+
+// A target is a speed ratio to reach, or a number of allocations not to pass.
+type target struct {
+	against string // a contender's name, or "" for the best peer
+	ratio   float64
+	allocs  float64 // used if ratio is 0
+}
+
+func timesBest(ratio float64) target             { return target{ratio: ratio} }
+func times(ratio float64, against string) target { return target{against: against, ratio: ratio} }
+func allocsAtMost(n float64) target              { return target{allocs: n} }
+
+func (r row) contenders() []contender {
+	return slices.Concat([]contender{r.ours}, r.peers, r.limits)
+}
+
+func (r row) title() string { return r.group + ": " + r.name }
+
+// suites are the functions that make the rows, in the order published. They
+// should be cheap: inputs are built in a contender's setup, or with sync.OnceValue.
+var suites = map[int]func() []row{}
+
+// register adds a suite at a place in that order. It is called from init.
+func register(place int, suite func() []row) {
+	if suites[place] != nil {
+		panic(fmt.Sprint("two suites at place ", place))
+	}
+	suites[place] = suite
+}
+
+// must stops the run on an error: a benchmark that fails measures nothing.
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// expect stops the run if a contender got a wrong result.
+func expect[T comparable](got, want T) {
+	if got != want {
+		panic(fmt.Sprintf("got %v, want %v", got, want))
+	}
+}
