@@ -12,8 +12,9 @@ var errorType = reflect.TypeFor[error]()
 func compile(t reflect.Type) *plan {
 	var c compiler
 	root := c.plan(t)
-	for i := 0; i < len(c.fresh); i++ {
-		c.build(c.fresh[i])
+	for built := 0; built < len(c.fresh); {
+		c.build(c.fresh[built]) // may queue more
+		built++
 	}
 	for _, p := range c.fresh {
 		p.asIs = p.flat || p.isError && sealed(p)
@@ -57,7 +58,10 @@ func (c *compiler) build(p *plan) {
 		case opArray:
 			p.flat = p.flat && o.elem.flat
 			p.nests = p.nests || o.elem.nests
-		case opInterface, opAtomicValue, opSyncMap, opLogValue, opMethod:
+			p.hasMethod = p.hasMethod || o.elem.hasMethod
+		case opMethod:
+			p.flat, p.nests, p.hasMethod = false, true, true
+		case opInterface, opAtomicValue, opSyncMap, opLogValue:
 			p.flat, p.nests = false, true
 		default:
 			p.flat = p.flat && o.assigns()
@@ -135,7 +139,7 @@ func (b *builder) value(t reflect.Type, at site) {
 // structure adds the operations that copy a t that no rule covers.
 func (b *builder) structure(t reflect.Type, at site, resetFields []string) {
 	if method, _ := copyMethodOf(t); method != nil {
-		b.add(t, at, op{kind: opMethod, method: method})
+		b.add(t, at, op{kind: opMethod, self: b.plan(t), method: method})
 		return
 	}
 	switch t.Kind() {
@@ -146,7 +150,7 @@ func (b *builder) structure(t reflect.Type, at site, resetFields []string) {
 	case reflect.Pointer:
 		b.pointer(t, at)
 	case reflect.Slice:
-		b.add(t, at, op{kind: opSlice, elem: b.plan(t.Elem())})
+		b.add(t, at, op{kind: opSlice, elem: b.elements(t.Elem())})
 	case reflect.Map:
 		b.add(t, at, op{kind: opMap, self: b.plan(t)})
 	case reflect.Interface:
@@ -173,12 +177,34 @@ func (b *builder) fields(t reflect.Type, at site, resetFields []string) {
 			in.exposed = f.IsExported()
 			in.open = f.Type.Kind() == reflect.Struct && (in.embedded || canBeError(f.Type))
 		}
-		if slices.Contains(resetFields, f.Name) {
+		if slices.Contains(resetFields, f.Name) || isSizeCache(t, f) {
 			b.add(f.Type, in, op{kind: opReset})
 		} else {
 			b.value(f.Type, in)
 		}
 	}
+}
+
+// isSizeCache reports whether f is the field in which a generated protobuf
+// message remembers its size. Marshalling, which counts as a read, writes to it.
+func isSizeCache(t reflect.Type, f reflect.StructField) bool {
+	first := t.Field(0).Type
+	return f.Name == "sizeCache" && first.Name() == "MessageState" && first.PkgPath() == protobufPath+"/internal/impl"
+}
+
+// elements returns the plan for the elements of a slice. An error's []*E is a
+// list of wrapped errors, as its []error would be, and gets a plan of its own.
+func (b *builder) elements(t reflect.Type) *plan {
+	p := b.plan(t)
+	if !b.inError || t.Kind() != reflect.Pointer || !t.Implements(errorType) {
+		return p
+	}
+	if b.build(p); !p.only(opPointer) {
+		return p
+	}
+	wrapped := &plan{typ: t, size: p.size, ops: slices.Clone(p.ops), sliceType: p.sliceType}
+	wrapped.ops[0].kind = opErrorPointer
+	return wrapped
 }
 
 func (b *builder) array(t reflect.Type, at site) {

@@ -1,6 +1,9 @@
 package graph
 
-import "unsafe"
+import (
+	"sync/atomic"
+	"unsafe"
+)
 
 // An error in an interface keeps its identity, so that sentinels still match,
 // unless it or an error it wraps exposes mutable data. This file decides which.
@@ -183,6 +186,10 @@ func (g *errorGraph) scanField(i int, o *op, v unsafe.Pointer, e exposure) bool 
 		return e == exposed && !mayCross(loadWord(v))
 	case opMap, opMove, opRefuseNonNil, opWeak:
 		return e == exposed && loadWord(v) != nil
+	case opAtomicPointer:
+		return e == exposed && atomic.LoadPointer((*unsafe.Pointer)(v)) != nil
+	case opAtomicValue:
+		return e == exposed && (*atomic.Value)(v).Load() != nil
 	case opReset, opAtomic32, opAtomic64:
 		return false
 	default:

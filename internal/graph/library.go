@@ -29,6 +29,10 @@ var (
 		"wrap it with transfer.Share, or call transfer.ShareType for its type")
 	runtimeRule = refuse("it refers to state inside the runtime",
 		"keep it on this side, or hand it over with transfer.Move")
+	keyStreamRule = refuse("it keeps its key stream in the spare capacity of a slice",
+		"send the key and the IV, or hand it over with transfer.Move")
+	typeCheckerRule = refuse("go/types compares its objects by address, with package-level ones among them",
+		"wrap it with transfer.Share once type checking has finished")
 	protoReflectRule = refuse("protobuf extensions, dynamic messages and reflection values hide their contents behind unsafe pointers",
 		"send the generated message if it has no extensions, or else the bytes from proto.Marshal")
 )
@@ -44,15 +48,17 @@ var library = map[string]map[string]Rule{
 		"stopCtx": contextRule, "timerCtx": contextRule, "todoCtx": contextRule,
 		"valueCtx": contextRule, "withoutCancelCtx": contextRule,
 	},
+	"crypto/cipher":        {"ctr": keyStreamRule, "ofb": keyStreamRule},
 	"crypto/ecdh":          {"nistCurve": interned, "x25519Curve": interned},
-	"crypto/elliptic":      {"nistCurve": interned, "p256Curve": interned},
+	"crypto/elliptic":      {"CurveParams": interned, "nistCurve": interned},
 	"crypto/tls":           {"Conn": connectionRule, "QUICConn": connectionRule},
+	"crypto/x509":          {"CertPool": refuse("it loads its certificates through closures", "wrap it with transfer.Share once it is complete")},
 	"database/sql":         {"DB": serviceRule, "Stmt": serviceRule, "Conn": connectionRule, "Tx": connectionRule, "Rows": connectionRule},
 	"embed":                {"FS": immutable},
+	"go/types":             {"Basic": interned, "Package": typeCheckerRule, "Scope": typeCheckerRule, "object": typeCheckerRule},
 	"image/color":          {"modelFunc": interned},
 	"internal/godebug":     {"Setting": interned},
 	"internal/poll":        {"FD": fileRule},
-	"internal/reflectlite": {"rtype": immutable},
 	"internal/runtime/sys": {"NotInHeap": runtimeRule},
 	"internal/abi":         {everyType: interned},
 	"internal/sync":        {"Mutex": reset},
@@ -62,7 +68,7 @@ var library = map[string]map[string]Rule{
 		"UDPConn": connectionRule, "UnixConn": connectionRule, "UnixListener": connectionRule,
 		"netFD": connectionRule, "pipe": connectionRule,
 	},
-	"net/http":  {"Server": serviceRule, "Transport": serviceRule},
+	"net/http":  {"Server": serviceRule, "Transport": serviceRule, "contextKey": interned},
 	"net/netip": {"Addr": immutable},
 	"os":        {"File": fileRule, "Root": fileRule, "file": fileRule, "Process": processRule},
 	"reflect": {
@@ -73,8 +79,9 @@ var library = map[string]map[string]Rule{
 		"Func": interned, "Frame": immutable,
 		"Cleanup": runtimeRule, "Frames": runtimeRule, "Pinner": runtimeRule,
 	},
-	"runtime/cgo": {"Handle": runtimeRule},
-	"strings":     {"Builder": resetFields("addr")},
+	"runtime/cgo":   {"Handle": runtimeRule},
+	"runtime/trace": {"FlightRecorder": runtimeRule, "Region": runtimeRule, "Task": runtimeRule},
+	"strings":       {"Builder": resetFields("addr")},
 	"sync": {
 		"Mutex": reset, "RWMutex": reset, "WaitGroup": reset,
 		"Cond": resetFields("notify", "checker"),

@@ -79,6 +79,8 @@ func (w *walker) fillMap(p *plan, dst, src unsafe.Pointer) {
 	}
 	at, to := w.at, mapValue(p, dst)
 	for c.iter.Reset(mapValue(p, src)); c.iter.Next(); {
+		c.key.renew()
+		c.elem.renew()
 		c.key.src.SetIterKey(&c.iter)
 		c.elem.src.SetIterValue(&c.iter)
 		w.at, w.inKey = at.then(keySelector), true
@@ -139,6 +141,14 @@ func newCell(p *plan) cell {
 	return cell{p, src.Elem(), dst.Elem(), src.UnsafePointer(), dst.UnsafePointer()}
 }
 
+// renew moves the cell if a copy method may refer to it: the identity table
+// would take what is stored at one address for one object.
+func (c *cell) renew() {
+	if c.plan.hasMethod {
+		*c = newCell(c.plan)
+	}
+}
+
 func (c *cell) copy(w *walker) reflect.Value {
 	if c.plan.flat {
 		return c.src
@@ -149,6 +159,7 @@ func (c *cell) copy(w *walker) reflect.Value {
 }
 
 func (c *cell) clear() {
+	c.renew()
 	c.src.SetZero()
 	c.dst.SetZero()
 }

@@ -49,7 +49,15 @@ func copyMethodOf(t reflect.Type) (method copyMethod, malformed bool) {
 }
 
 func (w *walker) callMethod(o *op, dst, src unsafe.Pointer) {
+	// In a pass that an overlap has voided, the receiver can be met again as part
+	// of another region. A second call would deadlock on the receiver's lock.
+	receiver := heldValue{o.self, src}
+	if w.overlap && w.receivers[receiver] {
+		return
+	}
+	put(&w.receivers, receiver, true)
 	w.inScope(o.typ, func(s *Scope) error { return o.method(src, dst, s) })
+	delete(w.receivers, receiver)
 }
 
 // methodsPerStack is how many copy methods may nest on one goroutine's stack.

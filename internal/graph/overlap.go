@@ -41,9 +41,14 @@ func (w *walker) overlapping(r region, n int) unsafe.Pointer {
 	return nil
 }
 
-// mergeOverlaps computes the blocks from the regions of the pass just ended.
+// mergeOverlaps computes the blocks from the regions of the pass just ended,
+// keeping those of earlier passes.
 func (w *walker) mergeOverlaps() {
-	regions := make([]region, 0, w.regions.len)
+	regions := make([]region, 0, len(w.blocks)+w.regions.len)
+	for _, b := range w.blocks {
+		b.dst = nil
+		regions = append(regions, b)
+	}
 	for i := range w.regions.len {
 		if r := w.regions.at(i); r.n != boxed && r.plan != mapHeader {
 			regions = append(regions, region{plan: r.plan, src: r.src, n: r.n})

@@ -18,6 +18,7 @@ type plan struct {
 	pointerFree bool // the garbage collector does not scan it
 	isError     bool // it implements error
 	isInterface bool
+	hasMethod   bool // a copy method runs on some part of the value itself
 
 	// How a value of this type behaves inside an interface.
 	direct bool // it is the data word itself, not a box that the word points to

@@ -31,6 +31,8 @@ type walker struct {
 	err     *Error // the first refusal; nothing more is copied once it is set
 	at      *step  // the current path; nil unless this pass looks for a refusal
 
+	receivers map[heldValue]bool // of the copy methods in progress
+
 	// What earlier passes have learned.
 	blocks []block
 	alive  map[weakTarget]bool
@@ -66,7 +68,7 @@ func (w *walker) transfer(p *plan, dst, src unsafe.Pointer) (*Receipt, error) {
 		}
 		if passes == maxPasses {
 			w.refuse(p.typ, &unstableRule)
-		} else {
+		} else if w.overlap || len(w.blocks) > 0 {
 			w.mergeOverlaps()
 		}
 		if w.err != nil {
@@ -138,6 +140,6 @@ func (w *walker) release() {
 	w.moves.abort()
 	w.endPass()
 	w.errors.reset()
-	w.blocks, w.alive = nil, nil
+	w.blocks, w.alive, w.receivers = nil, nil, nil
 	walkers.Put(w)
 }

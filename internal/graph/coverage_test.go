@@ -1,0 +1,45 @@
+package graph
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestCoverageAgreesWithASliceOfBools(t *testing.T) {
+	const base, size = 7 * pageSize, 40 * pageSize
+	var c coverage
+	for seed := range uint64(40) {
+		r, model := rand.New(rand.NewPCG(seed, 0)), make([]bool, size)
+		for range 60 {
+			lo := r.IntN(size)
+			if r.IntN(4) == 0 {
+				lo &^= pageSize - 1
+			}
+			hi := min(size, lo+1+r.IntN(1<<r.IntN(16)))
+			from, to := uintptr(base+lo), uintptr(base+hi)
+			for _, marked := range []bool{false, true} {
+				want := to
+				if i := slices.Index(model[lo:hi], marked); i >= 0 {
+					want = from + uintptr(i)
+				}
+				require.Equal(t, want, c.first(from, to, marked), "seed %d", seed)
+			}
+
+			claimed := c.claim(from, to)
+			require.Equal(t, !slices.Contains(model[lo:hi], true), claimed, "seed %d", seed)
+			if !claimed {
+				if r.IntN(2) == 0 {
+					continue
+				}
+				c.mark(from, to)
+			}
+			for i := lo; i < hi; i++ {
+				model[i] = true
+			}
+		}
+		c.reset()
+	}
+}
