@@ -1,0 +1,58 @@
+// Thumbnails makes a small grey JPEG of every picture in a folder, on a pool of
+// worker threads.
+//
+// Usage:
+//
+//	thumbnails [-in DIR] [-out DIR] [-width 800] [-workers N] [-max-pixels N]
+//
+// The flags are:
+//
+//	-in DIR
+//		The folder of pictures. Without it, a few generated ones are used.
+//	-out DIR
+//		The folder for the thumbnails, made if it is missing. The default is
+//		./thumbnails. It may be the folder of pictures.
+//	-width N
+//		The greatest width of a thumbnail, 800 by default.
+//	-workers N
+//		The number of threads. The default is one for each processor.
+//	-max-pixels N
+//		Pictures with more pixels are refused before they are decoded. The
+//		default is 100000000. Each worker holds one decoded picture.
+//
+// It prints a line for each picture, in order of name, and then the total.
+// Failures go to standard error, as does a progress bar if that is a terminal.
+//
+// # Pictures
+//
+// The pictures are the files that end in .jpg, .jpeg, .jpe, .jfif, .png or .webp,
+// in any letter case, and links to such files. Subfolders and names that start
+// with a dot are left out. The contents decide the format, not the extension.
+//
+// Each is turned upright by its EXIF orientation, scaled down in proportion but
+// never up, laid over white if it has transparency, turned grey, and saved at
+// quality 85 with none of its metadata. Colour profiles are not applied. A
+// thumbnail that would be taller than 65,500 pixels, which viewers cannot open,
+// is scaled down further. Animated WebP is refused, and so is a picture with a
+// side of more than a million pixels.
+//
+// # Names
+//
+// The thumbnail of photo.png is photo_thumb.jpg. Pictures that would share a
+// name keep their extensions, as in photo.png_thumb.jpg, and if that is not
+// enough a checksum of the original name is added. Names count as the same if
+// they differ only in letter case or Unicode form, so the folder can be copied
+// to any system. Control characters become underscores, and long names are cut.
+//
+// Each thumbnail carries a JPEG comment that marks it as one. A later run
+// replaces such files, and does not take those in the output folder for
+// pictures. No other file is ever replaced: the thumbnail gets another name.
+// Thumbnails have mode 0644, so restrict their folder to keep them private.
+//
+// # Exit status
+//
+//	0    every picture has its thumbnail, or there were no pictures
+//	1    a picture failed, and the rest were done; or a folder could not be used
+//	2    the command line is wrong
+//	130  interrupted; every thumbnail that was written is whole
+package main
