@@ -112,8 +112,8 @@ func (c *Cell) PID() *actor.PID { return c.pid }
 // System returns the actor system that the cell is registered in.
 func (c *Cell) System() *actor.ActorSystem { return c.system }
 
-// Thread returns the thread that serves the cell.
-func (c *Cell) Thread() *Thread { return c.thread }
+// On reports whether t serves the cell.
+func (c *Cell) On(t *Thread) bool { return c.thread == t }
 
 func (c *Cell) String() string { return c.name }
 
@@ -146,6 +146,9 @@ func (c *Cell) Ready() bool {
 
 // Outlook implements wait.Condition.
 func (c *Cell) Outlook() wait.Outlook { return c.tenant.Outlook() }
+
+// Spin is an Idle for a tenant that shares its messages with no other.
+func (c *Cell) Spin() bool { return c.thread.idle.Spin(c) }
 
 // Summoned reports whether a system message is waiting.
 func (c *Cell) Summoned() bool { return c.hasSystem.Load() }

@@ -25,6 +25,9 @@ func NewStock[A any](arg A) (Stock[A], error) {
 	return Stock[A]{dup, receipt}, err
 }
 
+// Value returns the argument itself, for the caller to copy.
+func (s *Stock[A]) Value() A { return s.arg }
+
 // Fresh returns a copy for c.
 func (s *Stock[A]) Fresh(c *Cell) (A, error) {
 	dup, receipt, err := graph.For[A]().Copy(s.arg)

@@ -40,9 +40,6 @@ func (c *Cell) fail(f Failure) {
 	}
 }
 
-// Failing reports whether Fail has been called during the current message.
-func (c *Cell) Failing() bool { return c.failure != nil }
-
 func (c *Cell) escalate() {
 	f := c.failure
 	c.failure = nil

@@ -21,6 +21,7 @@ type Thread struct {
 	seat   wait.Seat
 	shared bool
 	onExit func()
+	idle   wait.Spinner
 
 	labels  context.Context              // the profiler labels in force
 	used    bool                         // user code has run here

@@ -18,7 +18,7 @@ type Producer interface {
 	Holder() *wait.Party
 	// Outlook says whether spinning for the promise can pay.
 	Outlook() wait.Outlook
-	// Spinner returns the record of whether it has.
+	// Spinner returns the record of whether it has, or nil if it never does.
 	Spinner() *wait.Spinner
 }
 

@@ -74,9 +74,9 @@ type Spinner struct {
 	penalty, skip atomic.Int32
 }
 
-// Spin reports whether c became ready while it polled.
+// Spin reports whether c became ready while it polled. A nil Spinner never polls.
 func (s *Spinner) Spin(c Condition) bool {
-	if procs.Load() < 2 {
+	if s == nil || procs.Load() < 2 {
 		return false
 	}
 	if s.skip.Load() > 0 {

@@ -1,0 +1,170 @@
+package actor
+
+import (
+	"container/list"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	proto "github.com/asynkron/protoactor-go/actor"
+
+	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/wait"
+)
+
+// A node is the part of an actor that does not depend on its types: its place in
+// the tree, and how it starts and stops.
+type node struct {
+	cell    pinned.Cell
+	cfg     config
+	ref     any // the *Ref[M, R]
+	mailbox interface {
+		close()
+		Len() int
+	}
+	parent  *node
+	home    home
+	started promise.Core // the outcome of the first construction
+	done    promise.Core // its error is the cause
+	asks    wait.Spinner
+
+	mu       sync.Mutex    // guards the rest; a parent's is taken before its child's
+	children *list.List    // of *node, oldest first
+	place    *list.Element // among its siblings; guarded by the parent's mu
+	barren   bool          // between instances: it can start no child or watch
+	abrupt   bool          // it is to stop without draining
+	awaited  *node         // the child that it is waiting to see stop
+	cause    error         // the failure that stops it
+	lastFail error         // the failure that restarts it
+	restarts pinned.Restarts
+	history  []time.Duration // of the restarts that count against the limit
+	watching map[*proto.PID]*node
+	deaf     bool // the instance is no Watcher
+}
+
+func (n *node) self() *node { return n }
+
+// Holder implements queue.Consumer.
+func (n *node) Holder() *wait.Party { return n.cell.Party() }
+
+// Prospect implements queue.Consumer.
+func (n *node) Prospect() wait.Outlook { return wait.WakingIf(n.cell.Waking()) }
+
+// milestone is the Producer of a node's start and end.
+type milestone node
+
+func (m *milestone) Abort(error)              {}
+func (m *milestone) Assist(*wait.Party, bool) {}
+func (m *milestone) Holder() *wait.Party      { return m.cell.Party() }
+func (m *milestone) Outlook() wait.Outlook    { return wait.Working }
+func (m *milestone) Spinner() *wait.Spinner   { return nil }
+
+// enrol takes the node's name, and its place among its parent's children.
+func (n *node) enrol() error {
+	if name := n.cfg.name; name != "" {
+		if _, taken := names.LoadOrStore(name, n); taken {
+			return fmt.Errorf("%w: a live actor is named %q; stop it, or choose another", ErrNameTaken, name)
+		}
+	}
+	p := n.parent
+	if p == nil {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.barren {
+		return p.barrenError()
+	}
+	if p.children == nil {
+		p.children = list.New()
+	}
+	n.place = p.children.PushBack(n)
+	return nil
+}
+
+func (n *node) barrenError() error {
+	return fmt.Errorf("%w: %s is stopping or restarting, and can start nothing new", ErrStopped, &n.cell)
+}
+
+// Gone undoes enrol, and tells whoever waits.
+func (n *node) Gone() {
+	if n.cfg.name != "" {
+		names.CompareAndDelete(n.cfg.name, n)
+	}
+	if p := n.parent; p != nil {
+		p.mu.Lock()
+		if n.place != nil {
+			p.children.Remove(n.place)
+		}
+		p.mu.Unlock()
+	}
+	n.home.leave()
+	n.started.Fail(ErrStopped)
+	n.done.Fail(n.failure())
+}
+
+// failure returns what stopped the actor, or is stopping it, or nil.
+func (n *node) failure() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.cause
+}
+
+// drain has the actor stop after the messages that it has accepted.
+func (n *node) drain() {
+	if n.mailbox.close(); n.mailbox.Len() == 0 {
+		n.cell.Stop() // which it sees even while it waits to restart
+	} else {
+		n.cell.Wake()
+	}
+}
+
+// abort has the actor stop after the message that it is handling. The first cause
+// is kept.
+func (n *node) abort(cause error) {
+	n.mu.Lock()
+	if n.abrupt = true; n.cause == nil {
+		n.cause = cause
+	}
+	awaited := n.awaited
+	n.mu.Unlock()
+	n.mailbox.close()
+	n.cell.Stop()
+	n.cell.Halt(fmt.Errorf("%w: %w", ErrStopped, context.Canceled))
+	if awaited != nil {
+		awaited.abort(nil)
+	}
+}
+
+// stopChildren stops them one at a time, youngest first. They drain if the parent
+// has, on its way to a final stop.
+func (n *node) stopChildren(final bool) {
+	for {
+		n.mu.Lock()
+		n.barren, n.awaited = true, nil
+		if n.children != nil && n.children.Len() > 0 {
+			n.awaited = n.children.Back().Value.(*node)
+		}
+		child, gently := n.awaited, final && !n.abrupt
+		n.mu.Unlock()
+		switch {
+		case child == nil:
+			return
+		case gently:
+			child.drain()
+		default:
+			child.abort(nil)
+		}
+		_ = child.done.Wait(context.Background(), wait.ForChild) // if it fails, go round again
+	}
+}
+
+// stoppedError is what a message to a stopped actor gets.
+func (n *node) stoppedError() error {
+	if cause := n.failure(); cause != nil {
+		return fmt.Errorf("%w: %s failed: %w", ErrStopped, &n.cell, cause)
+	}
+	return fmt.Errorf("%w: %s takes no more messages", ErrStopped, &n.cell)
+}

@@ -1,0 +1,176 @@
+package actor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	proto "github.com/asynkron/protoactor-go/actor"
+
+	"github.com/cloister-go/cloister/internal/fault"
+	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/supervision"
+)
+
+// An Option configures [Spawn], [SpawnThread] or [PinProps]. Each says which it
+// applies to, and is an error for the others.
+type Option func(*config) error
+
+// A use is one of the functions that take options.
+type use string
+
+const (
+	forActor  use = "Spawn"
+	forThread use = "SpawnThread"
+	forProps  use = "PinProps"
+)
+
+type config struct {
+	use                 use
+	name                string
+	boot                *pinned.Bootloader
+	mailboxSize         int
+	group               *Group
+	policy, childPolicy *supervision.Policy
+	heritage
+}
+
+// heritage is what a child takes from its parent unless it has its own.
+type heritage struct {
+	system       *proto.ActorSystem
+	onPanic      fault.Reporter
+	onError      func(error)
+	onDeadLetter func(DeadLetter)
+}
+
+func (c *config) apply(opts []Option) error {
+	for _, opt := range opts {
+		if opt == nil {
+			continue
+		}
+		if err := opt(c); err != nil {
+			c.boot.Undo()
+			return err
+		}
+	}
+	if c.system == nil && c.use != forProps {
+		c.system = pinned.DefaultSystem()
+	}
+	return nil
+}
+
+func option(name string, set func(*config) error, uses ...use) Option {
+	return func(c *config) error {
+		if !slices.Contains(uses, c.use) {
+			return fmt.Errorf("actor: %s does not apply to %s; leave it out", name, c.use)
+		}
+		return set(c)
+	}
+}
+
+// WithName names an actor or thread in errors, reports and profiler labels. An
+// actor's name is unique among live actors, and [Lookup] finds it.
+func WithName(name string) Option {
+	return option("WithName", func(c *config) error {
+		c.name = name
+		return nil
+	}, forActor, forThread)
+}
+
+// WithBootloader has a thread or actor call fn, with a copy of arg, on its own
+// thread before anything else, and again at each restart. If fn fails, so does the
+// thread's future, or the actor's start.
+func WithBootloader[A any](fn func(context.Context, A) error, arg A) Option {
+	return option("WithBootloader", func(c *config) (err error) {
+		c.boot.Undo()
+		if c.boot, err = pinned.NewBootloader(fn, arg); err != nil {
+			return fmt.Errorf("actor: bootloader: %w", err)
+		}
+		return nil
+	}, forActor, forThread)
+}
+
+const defaultMailboxSize = 1024
+
+// WithMailboxSize bounds the messages that wait for an actor. The default, and 0,
+// is 1,024. A mailbox takes memory only for what it holds.
+func WithMailboxSize(n int) Option {
+	return option("WithMailboxSize", func(c *config) error {
+		if c.mailboxSize = n; n < 0 {
+			return fmt.Errorf("actor: mailbox size %d; use a positive number, or 0 for %d", n, defaultMailboxSize)
+		}
+		return nil
+	}, forActor)
+}
+
+// WithGroup puts an actor, or pinned Props, on one of g's threads instead of a
+// thread of its own.
+func WithGroup(g *Group) Option {
+	return option("WithGroup", func(c *config) error {
+		if c.group = g; g == nil || g.threads == nil {
+			return errNoGroup
+		}
+		return nil
+	}, forActor, forProps)
+}
+
+// WithPolicy decides what follows an actor's failure. The default is its parent's
+// [WithChildPolicy], or else to restart every time.
+//
+// Whatever the policy, a constructor that fails on a restart is tried again with
+// backoff. If there is no MaxRestarts, ten such failures in a row stop the actor.
+func WithPolicy(policy supervision.Policy) Option {
+	return option("WithPolicy", func(c *config) error {
+		c.policy = &policy
+		return policy.Validate()
+	}, forActor)
+}
+
+// WithChildPolicy is the policy of an actor's children, unless they have their own.
+func WithChildPolicy(policy supervision.Policy) Option {
+	return option("WithChildPolicy", func(c *config) error {
+		c.childPolicy = &policy
+		return policy.Validate()
+	}, forActor)
+}
+
+// WithPanicHandler reports each panic to fn instead of slog.Default. It applies to
+// threads, actors and pinned Props.
+//
+// Like the other handlers, fn may capture variables, must be safe for concurrent
+// use, and is inherited by an actor's children.
+func WithPanicHandler(fn func(*supervision.RemoteException)) Option {
+	return option("WithPanicHandler", func(c *config) error {
+		c.onPanic = fn
+		return nil
+	}, forActor, forThread, forProps)
+}
+
+// WithErrorHandler reports to fn, instead of slog.Default, an actor's errors that
+// nobody is waiting for: those from a Tell, and from a constructor on a restart.
+func WithErrorHandler(fn func(error)) Option {
+	return option("WithErrorHandler", func(c *config) error {
+		c.onError = fn
+		return nil
+	}, forActor)
+}
+
+// WithDeadLetterHandler gives fn each message that an actor accepted and will never
+// handle, other than requests, whose futures fail. Without it they are counted in a
+// line to slog.Default.
+func WithDeadLetterHandler(fn func(DeadLetter)) Option {
+	return option("WithDeadLetterHandler", func(c *config) error {
+		c.onDeadLetter = fn
+		return nil
+	}, forActor)
+}
+
+// WithSystem runs an actor, and its children, in a Proto.Actor system of the
+// program's own, whose actors can then send to [Ref.PID]. The actor's name, if it
+// has one, is its id there.
+func WithSystem(system *proto.ActorSystem) Option {
+	return option("WithSystem", func(c *config) error {
+		c.system = system
+		return nil
+	}, forActor)
+}

@@ -1,0 +1,159 @@
+package actor
+
+import (
+	"context"
+	"errors"
+
+	proto "github.com/asynkron/protoactor-go/actor"
+
+	"github.com/cloister-go/cloister/future"
+	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/wait"
+)
+
+var errNoRef = errors.New("actor: nil or zero Ref; get one from Spawn and check the error")
+
+// A Ref is the address of an actor, through all of its restarts. It is safe for
+// concurrent use, and sent to another thread it is the same Ref there.
+//
+// Messages from one sender are handled in the order sent. A method that sends
+// copies the message before it returns; if it refuses the message, nothing has
+// changed.
+type Ref[M, R any] struct {
+	_       graph.Handle
+	process process[M, R]
+}
+
+func (r *Ref[M, R]) valid() bool { return r != nil && r.process.ref != nil }
+
+// Tell sends msg and does not wait for it to be handled. It waits while the mailbox
+// is full, which is all that ctx bounds. If that wait would be part of a cycle, as
+// when an actor tells itself, the message goes in over the bound.
+//
+// An error from Receive goes to the actor's [WithErrorHandler].
+func (r *Ref[M, R]) Tell(ctx context.Context, msg M) error {
+	if !r.valid() {
+		return errNoRef
+	}
+	return r.process.send(ctx, msg, nil, true)
+}
+
+// TryTell is Tell, but returns [ErrMailboxFull] instead of waiting.
+func (r *Ref[M, R]) TryTell(msg M) error {
+	if !r.valid() {
+		return errNoRef
+	}
+	return r.process.send(context.Background(), msg, nil, false)
+}
+
+// Ask sends msg and waits for the reply, or the error, or the
+// *supervision.RemoteException of a panic.
+//
+// If ctx ends, or the wait is found to be part of a cycle ([ErrDeadlock]), Ask gives
+// up: a message that is still in the mailbox is not handled, and a handler that is
+// running sees its context end.
+func (r *Ref[M, R]) Ask(ctx context.Context, msg M) (reply R, err error) {
+	req, err := r.request(ctx, ctx, msg)
+	if err != nil {
+		return reply, err
+	}
+	if err := req.work.Core().Wait(ctx, wait.ForReply); err != nil && req.work.Core().Fail(err) {
+		return reply, err
+	}
+	return req.work.Await(context.Background())
+}
+
+// Request sends msg and returns the future of the reply. As for Tell, ctx bounds
+// only the wait for room. Canceling the future gives up as Ask does.
+func (r *Ref[M, R]) Request(ctx context.Context, msg M) (*future.Future[R], error) {
+	values := ctx
+	if ctx != context.Background() {
+		values = context.WithoutCancel(ctx)
+	}
+	req, err := r.request(ctx, values, msg)
+	if err != nil {
+		return nil, err
+	}
+	return (*future.Future[R])(&req.work.Of), nil
+}
+
+// request sends msg under ctx, to be handled under a child of origin.
+func (r *Ref[M, R]) request(ctx, origin context.Context, msg M) (*request[R], error) {
+	if !r.valid() {
+		return nil, errNoRef
+	}
+	req := newRequest[R](origin, &r.process.node)
+	return req, r.process.send(ctx, msg, req, true)
+}
+
+// Stop refuses new messages, lets the actor handle those it has accepted, stops its
+// children in the same way, youngest first, and returns when all have ended. If ctx
+// ends first, Stop returns and the stop goes on. It may be repeated.
+//
+// An actor can stop itself or an ancestor. Stop then returns without waiting.
+func (r *Ref[M, R]) Stop(ctx context.Context) error {
+	if !r.valid() {
+		return errNoRef
+	}
+	r.process.drain()
+	return r.process.awaitStop(ctx)
+}
+
+// StopNow is Stop without the draining. The handler that is running sees its
+// context end, waiting requests fail with [ErrStopped], and other waiting messages
+// become dead letters.
+func (r *Ref[M, R]) StopNow(ctx context.Context) error {
+	if !r.valid() {
+		return errNoRef
+	}
+	r.process.abort(nil)
+	return r.process.awaitStop(ctx)
+}
+
+func (n *node) awaitStop(ctx context.Context) error {
+	if c := pinned.Current(); c != nil {
+		for caller := nodeOf(c.Context()); caller != nil; caller = caller.parent {
+			if caller == n {
+				return nil
+			}
+		}
+	}
+	return ignoreDeadlock(n.done.Wait(ctx, wait.ForStop))
+}
+
+// ignoreDeadlock is for a stop that cannot finish until its caller has.
+func ignoreDeadlock(err error) error {
+	if errors.Is(err, ErrDeadlock) {
+		return nil
+	}
+	return err
+}
+
+// Done returns a channel that is closed when the actor has stopped for good.
+func (r *Ref[M, R]) Done() <-chan struct{} { return r.process.done.Done() }
+
+// Err returns the failure that stopped the actor. It is nil while the actor lives,
+// and after an ordinary stop.
+func (r *Ref[M, R]) Err() error {
+	if !r.process.done.Ready() {
+		return nil
+	}
+	return r.process.done.Err()
+}
+
+// String returns the actor's name, or else its constructor's and a number.
+func (r *Ref[M, R]) String() string {
+	if !r.valid() {
+		return "<no actor>"
+	}
+	return r.process.cell.String()
+}
+
+// PID returns the actor's address in the system given to [WithSystem].
+//
+// A message sent there is copied like any other, and a request is answered with the
+// reply or the error. One that is not an M, or cannot be copied, is a dead letter.
+// Proto.Actor's sends cannot wait, so they go in over the mailbox's bound. Poison
+// acts as Stop, and Proto.Actor's Stop as StopNow.
+func (r *Ref[M, R]) PID() *proto.PID { return r.process.cell.PID() }
