@@ -49,6 +49,13 @@ func Release(n int) {
 	budget.reserved -= n
 }
 
+// Reserved returns how many threads are reserved.
+func Reserved() int {
+	budget.Lock()
+	defer budget.Unlock()
+	return budget.reserved
+}
+
 // Go runs fn on a thread of its own. The goroutine is never unlocked, so the
 // runtime discards the thread, and whatever state fn left on it, when fn ends.
 func Go(fn func()) { go pin(fn, nil) }

@@ -1,0 +1,127 @@
+package threadpool_test
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cloister-go/cloister/future"
+	"github.com/cloister-go/cloister/internal/osthread"
+	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/supervision"
+	"github.com/cloister-go/cloister/threadpool"
+	"github.com/cloister-go/cloister/transfer"
+)
+
+type fibCall struct {
+	Pool    *threadpool.Pool
+	N       int
+	How     string
+	Threads transfer.Shared[*testutil.Trail[uint64]]
+}
+
+func fib(ctx context.Context, c fibCall) (int, error) {
+	c.Threads.Value().Add(osthread.ID())
+	if c.N < 2 {
+		return c.N, nil
+	}
+	calls := []fibCall{c, c}
+	calls[0].N, calls[1].N = c.N-1, c.N-2
+	fork := func(i int) *future.Future[int] { return testutil.Must(threadpool.Submit(ctx, c.Pool, fib, calls[i])) }
+	var parts []int
+	switch c.How {
+	case "Await":
+		a, b := fork(0), fork(1)
+		parts = []int{testutil.Must(a.Await(ctx)), testutil.Must(b.Await(ctx))}
+	case "Then":
+		same := func(n int) (int, error) { return n, nil }
+		parts = testutil.Must(future.All(ctx, future.Then(fork(0), same), future.Then(fork(1), same)))
+	case "AnyOf":
+		parts = testutil.Must(future.AnyOf(ctx, 2, fork(0), fork(1)))
+	case "Map":
+		parts = testutil.Must(threadpool.Map(ctx, c.Pool, calls, fib))
+	case "Stream":
+		for v, err := range threadpool.Stream(ctx, c.Pool, slices.Values(calls), fib) {
+			parts = append(parts, testutil.Must(v, err))
+		}
+	}
+	return parts[0] + parts[1], nil
+}
+
+func TestNestedWorkNeverFreezesAPool(t *testing.T) {
+	for _, how := range []string{"Await", "Then", "AnyOf", "Map", "Stream"} {
+		t.Run(how, func(t *testing.T) {
+			for _, workers := range []int{1, 3} {
+				var own, used testutil.Trail[uint64]
+				ctx, p := start(t, workers, threadpool.WithQueueSize(1), bootloader(func(context.Context) error { own.Add(osthread.ID()); return nil }))
+				assert.Equal(t, 144, run(ctx, t, p, fib, fibCall{p, 12, how, transfer.Share(&used)}))
+				assert.Subset(t, own.All(), used.All(), "tasks run only on worker threads")
+				assert.EqualValues(t, used.Len(), p.Completed())
+			}
+		})
+	}
+}
+
+func TestATaskAwaitsAStateThatItsChildCompletes(t *testing.T) {
+	ctx, p := start(t, 1)
+	assert.Equal(t, 7, run(ctx, t, p, func(ctx context.Context, p *threadpool.Pool) (int, error) {
+		f, state := future.New[int]()
+		testutil.Must(threadpool.Submit(ctx, p, func(_ context.Context, s *future.State[int]) (int, error) { return 0, s.Complete(7) }, state))
+		return f.Await(ctx)
+	}, p))
+}
+
+func TestANestedWaitWithADeadlineLeavesTheChildToAnIdleWorker(t *testing.T) {
+	ctx, p := start(t, 2)
+	gate := make(chan struct{})
+	defer close(gate)
+	f := submit(ctx, t, p, func(ctx context.Context, _ int) (int, error) {
+		child := submit(ctx, t, p, func(context.Context, int) (int, error) { <-gate; return 0, nil }, 0)
+		short, cancel := context.WithTimeout(ctx, time.Millisecond)
+		defer cancel()
+		return child.Await(short)
+	}, 0)
+	require.ErrorIs(t, failure(ctx, t, f), context.DeadlineExceeded)
+}
+
+func TestAChildsPanicSparesItsParent(t *testing.T) {
+	ctx, p := start(t, 1, quiet)
+	use, _ := resources()
+	assert.Equal(t, 2, run(ctx, t, p, func(ctx context.Context, _ int) (int, error) {
+		testutil.Must(use(ctx, 0))
+		_, err := testutil.Must(threadpool.Submit(ctx, p, explode, 0)).Await(ctx)
+		assert.ErrorIs(t, err, errBoom)
+		return use(ctx, 0)
+	}, 0))
+	assert.Equal(t, 1, run(ctx, t, p, use, 0), "the worker restarted once the parent was done")
+}
+
+func TestAChildsGoexitFailsTheTasksOnItsStackAndIsReportedOnce(t *testing.T) {
+	var reports testutil.Trail[string]
+	ctx, p := start(t, 1, threadpool.WithPanicHandler(func(ex *supervision.RemoteException) { reports.Add(ex.RemoteClass()) }))
+	f := submit(ctx, t, p, func(ctx context.Context, p *threadpool.Pool) ([]int, error) {
+		return threadpool.Map(ctx, p, upTo(3), func(context.Context, int) (int, error) { runtime.Goexit(); return 0, nil })
+	}, p)
+	require.ErrorContains(t, failure(ctx, t, f), supervision.GoexitClass)
+	assert.Equal(t, 4, run(ctx, t, p, square, 2))
+	assert.Equal(t, []string{supervision.GoexitClass}, reports.All())
+	assert.EqualValues(t, 5, p.Completed())
+}
+
+func TestATaskCanManageItsOwnPool(t *testing.T) {
+	ctx, p := start(t, 1)
+	assert.Equal(t, 9, run(ctx, t, p, func(ctx context.Context, p *threadpool.Pool) (int, error) {
+		assert.NoError(t, p.Resize(ctx, 2))
+		assert.NoError(t, p.Reload(ctx))
+		assert.NoError(t, p.Resize(ctx, 1))
+		child := testutil.Must(threadpool.Submit(ctx, p, square, 3))
+		p.Close()
+		return child.Await(ctx)
+	}, p))
+	assert.True(t, p.IsClosed())
+}
