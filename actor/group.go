@@ -45,8 +45,9 @@ type threads struct {
 }
 
 type host struct {
-	thread *pinned.Thread
-	load   int
+	thread     *pinned.Thread
+	load       int
+	milestones wait.Spinner
 }
 
 // A resident is an actor in a group.

@@ -58,8 +58,16 @@ type milestone node
 func (m *milestone) Abort(error)              {}
 func (m *milestone) Assist(*wait.Party, bool) {}
 func (m *milestone) Holder() *wait.Party      { return m.cell.Party() }
-func (m *milestone) Outlook() wait.Outlook    { return wait.Working }
-func (m *milestone) Spinner() *wait.Spinner   { return nil }
+func (m *milestone) Outlook() wait.Outlook    { return (*node)(m).Prospect() }
+
+// Spinner is nil for a thread of the actor's own, which is quicker to start or end
+// when the waiter hands over its processor.
+func (m *milestone) Spinner() *wait.Spinner {
+	if m.home.group == nil {
+		return nil
+	}
+	return &m.home.host.milestones
+}
 
 // enrol takes the node's name, and its place among its parent's children.
 func (n *node) enrol() error {

@@ -114,7 +114,7 @@ func (p *process[M, R]) Idle() bool {
 
 // trim frees what a burst left behind. Actors in a group are many, so they keep less.
 func (p *process[M, R]) trim() {
-	if p.cfg.group != nil {
+	if p.home.group != nil {
 		p.queue.Trim(4)
 	} else {
 		p.queue.Trim(4 * defaultMailboxSize)

@@ -120,6 +120,7 @@ func (n *node) start(ctx context.Context, tenant pinned.Tenant, k *kind) error {
 	if err := n.home.take(n.cfg.group, &n.cell, tenant, cell, n); err != nil {
 		return err
 	}
+	n.cfg.group = nil // so that a Group can be dropped while its actors live
 	err := n.enrol()
 	if err == nil && n.cell.Spawn(n.cfg.system, id) != nil {
 		err = fmt.Errorf("%w: the actor system has a process with the id %q; choose another", ErrNameTaken, id)

@@ -29,7 +29,7 @@ const patience = 30 * time.Second
 // is left. Tests that call it cannot be parallel.
 func Start(t *testing.T) context.Context {
 	t.Helper()
-	before, threads := goleak.IgnoreCurrent(), osthread.Reserved()
+	before, goroutines, threads := goleak.IgnoreCurrent(), runtime.NumGoroutine(), osthread.Reserved()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	t.Cleanup(func() {
 		defer cancel()
@@ -37,13 +37,12 @@ func Start(t *testing.T) context.Context {
 			return
 		}
 		Until(t, "the pinned threads are given back", func() bool { return osthread.Reserved() <= threads })
-		var leak error
-		for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-			if leak = goleak.Find(before); leak == nil {
-				return
-			}
+		// goleak names a leak, but cannot parse the deep stack of a thread that is
+		// still unwinding from many a Goexit, so the count has to come down first.
+		for deadline := time.Now().Add(patience); runtime.NumGoroutine() > goroutines && time.Now().Before(deadline); {
+			time.Sleep(200 * time.Microsecond)
 		}
-		require.NoError(t, leak)
+		goleak.VerifyNone(t, before)
 	})
 	return ctx
 }

@@ -74,7 +74,9 @@ func (p *Party) cycle() []*Party {
 	seen := map[*Party]bool{} // holders can change under us, so do not rely on the proof above
 	for q := p; q != nil && !seen[q]; {
 		e := q.edge
-		if e == nil || e.verdict != nil || e.goal.Ready() {
+		// Room that is there now can be taken by another sender, which would close
+		// the cycle without adding an edge. So a wait for room counts until it ends.
+		if e == nil || e.verdict != nil || e.rank != ForRoom && e.goal.Ready() {
 			return nil
 		}
 		seen[q] = true

@@ -1,0 +1,132 @@
+package actor_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cloister-go/cloister/actor"
+	"github.com/cloister-go/cloister/future"
+	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/threadpool"
+	"github.com/cloister-go/cloister/transfer"
+)
+
+func TestACycleOfAsksFailsAndIsNamed(t *testing.T) {
+	eachHome(t, func(s stage) {
+		a, b, c := s.spawn(hooks{}, actor.WithName("a")), s.spawn(hooks{}, actor.WithName("b")), s.spawn(hooks{}, actor.WithName("c"))
+		err := s.askErr(a, asking(a, count))
+		require.ErrorIs(s, err, actor.ErrDeadlock)
+		assert.Contains(s, err.Error(), "a -> a")
+
+		err = s.askErr(a, asking(b, asking(c, asking(a, count))))
+		require.ErrorIs(s, err, actor.ErrDeadlock)
+		assert.Regexp(s, "a -> b -> c -> a|b -> c -> a -> b|c -> a -> b -> c", err.Error())
+		assert.Equal(s, 1, s.ask(a, count), "the Asks that failed were withdrawn")
+
+		require.ErrorIs(s, s.askErr(a, do(func(ctx context.Context) error {
+			_, err := future.All(ctx, s.request(b, asking(a, count)))
+			return err
+		})), actor.ErrDeadlock)
+	})
+}
+
+func TestACycleThroughATaskOrAThreadFails(t *testing.T) {
+	s := newStage(t, 0)
+	p := testutil.Must(threadpool.New(1))
+	defer p.Close()
+	a := s.spawn(hooks{})
+	askBack := func(ctx context.Context, a *ref) (int, error) { return a.Ask(ctx, count) }
+	for _, start := range []func(context.Context) *future.Future[int]{
+		func(ctx context.Context) *future.Future[int] {
+			return testutil.Must(threadpool.Submit(ctx, p, askBack, a))
+		},
+		func(ctx context.Context) *future.Future[int] { return spawnThread(ctx, askBack, a).Future },
+	} {
+		require.ErrorIs(t, s.askErr(a, do(func(ctx context.Context) error { _, err := start(ctx).Await(ctx); return err })), actor.ErrDeadlock)
+	}
+}
+
+func TestACycleOfTellsGoesThrough(t *testing.T) {
+	eachHome(t, func(s stage) {
+		a, b := s.spawn(hooks{}, actor.WithMailboxSize(1)), s.spawn(hooks{}, actor.WithMailboxSize(1))
+		flood := func(to *ref) order {
+			return do(func(ctx context.Context) (err error) {
+				for range 100 {
+					err = errors.Join(err, to.Tell(ctx, count))
+				}
+				return err
+			})
+		}
+		s.ask(a, flood(a))
+		assert.Equal(s, 101, s.ask(a, count))
+		testutil.Must(future.All(s.ctx, s.request(a, flood(b)), s.request(b, flood(a))))
+		assert.Equal(s, 202, s.ask(a, count))
+		assert.Equal(s, 101, s.ask(b, count))
+
+		s.ask(a, asking(b, flood(a))) // the Tells give way, so the Ask need not
+		assert.Equal(s, 303, s.ask(a, count))
+	})
+}
+
+func TestWaitsWithoutACycleNeverFail(t *testing.T) {
+	testutil.EachProcs(t, func(t *testing.T) {
+		eachHome(t, func(s stage) {
+			layers := make([]*ref, 6)
+			for i := range layers {
+				layers[i] = s.spawn(hooks{}, actor.WithMailboxSize(2))
+			}
+			var callers []*future.Future[int]
+			for first := range layers {
+				o := order(count)
+				for i := len(layers) - 1; i > first; i-- {
+					o = asking(layers[i], o)
+				}
+				callers = append(callers, inBackground(func() (err error) {
+					for i := 0; i < 50 && err == nil; i++ {
+						_, err = layers[first].Ask(s.ctx, o)
+					}
+					return err
+				}))
+			}
+			_, err := future.All(s.ctx, callers...)
+			require.NoError(s, err)
+			assert.Equal(s, 301, s.ask(layers[5], count))
+		})
+	})
+}
+
+func TestStopsThatWaitForEachOtherEnd(t *testing.T) {
+	eachHome(t, func(s stage) {
+		a, b := s.spawn(hooks{}), s.spawn(hooks{})
+		s.ask(a, asking(b, do(a.Stop)))
+		require.NoError(s, s.stopped(a))
+
+		child := s.child(b, hooks{})
+		s.ask(child, do(b.Stop))
+		require.NoError(s, s.stopped(b))
+		require.NoError(s, s.stopped(child))
+	})
+}
+
+func TestNeighboursCanMeetOverAChannel(t *testing.T) {
+	s := newStage(t, 1)
+	ch := testutil.Must(transfer.NewChannel[int](1))
+	sum := s.request(s.spawn(hooks{}), transfer.Trust(func(ctx context.Context, _ *puppet) (sum int, _ error) {
+		for v, err := range ch.All(ctx) {
+			sum += testutil.Must(v, err)
+		}
+		return sum, nil
+	}))
+	s.ask(s.spawn(hooks{}), do(func(ctx context.Context) (err error) {
+		defer ch.Close()
+		for i := range 100 {
+			err = errors.Join(err, ch.Send(ctx, i))
+		}
+		return err
+	}))
+	assert.Equal(t, 4950, testutil.Must(sum.Await(s.ctx)))
+}
