@@ -132,8 +132,8 @@ func TestWeakMapKeyInsideAnotherObject(t *testing.T) {
 	configs := make([]Config, 3)
 	m := transfer.NewWeakMap[Config, any]()
 	m.Set(&configs[1], "middle")
-	out := mustCopy(t, envelope{m, configs})
-	value, _ := out.Left.(*notes).Get(&out.right.([]Config)[1])
+	out := mustCopy(t, envelope{m, [][]Config{configs, configs[1:2]}})
+	value, _ := out.Left.(*notes).Get(&out.right.([][]Config)[0][1])
 	assert.Equal(t, "middle", value)
 }
 

@@ -39,11 +39,11 @@ func (c *compiler) plan(t reflect.Type) *plan {
 
 // build fills in p, once. It recurs only into types that p holds in place.
 func (c *compiler) build(p *plan) {
-	if p.sliceType != nil {
+	if p.built {
 		return
 	}
 	t := p.typ
-	p.sliceType = reflect.SliceOf(t)
+	p.built = true
 	p.pointerFree = pointerFree(t)
 	p.isInterface = t.Kind() == reflect.Interface
 	p.isError = !p.isInterface && t.Implements(errorType)
@@ -67,9 +67,10 @@ func (c *compiler) build(p *plan) {
 			p.flat = p.flat && o.assigns()
 		}
 	}
+	p.chooseAllocator()
 	if t.Kind() == reflect.Map {
 		p.key, p.elem = c.plan(t.Key()), c.plan(t.Elem())
-		p.clone = typedClones[[2]reflect.Type{t.Key(), t.Elem()}]
+		p.typed = typedMaps[[2]reflect.Type{t.Key(), t.Elem()}]
 	}
 }
 
@@ -77,6 +78,8 @@ func (c *compiler) build(p *plan) {
 type site struct {
 	offset uintptr
 	path   string
+	// whole is the type that a rule assigns, if this is a piece of one.
+	whole reflect.Type
 	// owner is the struct whose only field this is, if any.
 	owner     reflect.Type
 	ownerPath string
@@ -95,6 +98,9 @@ type builder struct {
 
 func (b *builder) add(t reflect.Type, at site, o op) {
 	o.offset, o.size, o.typ, o.path, o.exposed = at.offset, t.Size(), t, at.path, at.exposed
+	if at.whole != nil {
+		o.typ = at.whole
+	}
 	if n := len(b.ops); n > 0 && o.kind == opBytes {
 		if last := &b.ops[n-1]; last.kind == opBytes && last.offset+last.size == o.offset {
 			last.size += o.size
@@ -110,6 +116,7 @@ func (b *builder) value(t reflect.Type, at site) {
 	case Structural:
 		b.structure(t, at, rule.ResetFields)
 	case Immutable, Interned, Shared:
+		at.whole = t
 		b.assign(t, at)
 	case ByHandle:
 		b.add(t, at, op{kind: opRefuse, rule: &handleValueRule})
@@ -202,7 +209,7 @@ func (b *builder) elements(t reflect.Type) *plan {
 	if b.build(p); !p.only(opPointer) {
 		return p
 	}
-	wrapped := &plan{typ: t, size: p.size, ops: slices.Clone(p.ops), sliceType: p.sliceType}
+	wrapped := &plan{typ: t, size: p.size, ops: slices.Clone(p.ops), make: p.make}
 	wrapped.ops[0].kind = opErrorPointer
 	return wrapped
 }
@@ -248,7 +255,7 @@ func (b *builder) pointer(t reflect.Type, at site) {
 
 // assign adds the operations that assign a t, whatever it holds.
 func (b *builder) assign(t reflect.Type, at site) {
-	plus := func(offset uintptr) site { return site{offset: at.offset + offset} }
+	plus := func(offset uintptr) site { return site{offset: at.offset + offset, path: at.path, whole: at.whole} }
 	word, length := reflect.TypeFor[*byte](), reflect.TypeFor[int]()
 	switch kind := t.Kind(); {
 	case t.Size() == 0:

@@ -70,15 +70,15 @@ func copyLone(p *plan, v unsafe.Pointer) bool {
 		return held.tag == nil || dynamicPlan(o.typ, held).asIs
 	case opPointer:
 		target := (*unsafe.Pointer)(v)
-		if *target != nil && o.elem.raw() {
-			*target = cloneBytes(*target, o.elem.size)
+		if *target != nil && o.elem.bulk != nil {
+			*target = o.elem.bulk(*target, o.elem.size)
 			return true
 		}
 		return *target == nil
 	case opSlice:
 		s := (*sliceWords)(v)
-		if s.data != nil && o.elem.raw() {
-			s.data, s.cap = cloneBytes(s.data, o.elem.size*uintptr(s.len)), s.len
+		if s.data != nil && o.elem.bulk != nil {
+			s.data, s.cap = o.elem.bulk(s.data, o.elem.size*uintptr(s.len)), s.len
 			return true
 		}
 		return s.data == nil

@@ -7,7 +7,13 @@ const pageSize = 4096
 // A coverage is a set of addresses: the source bytes that a pass has met. It
 // keeps a bit for each byte, in pages, so neighbouring objects share a cache
 // line of it and a large slice costs one table slot for each page it fills.
+//
+// The first few ranges are only listed, as most transfers have no more.
 type coverage struct {
+	listed int
+	list   [16]struct{ lo, hi uintptr }
+	paged  bool // the list has been moved into the pages
+
 	pages   []page // open addressing; the length is zero or a power of two
 	spare   []page // the table before the last growth, kept for its memory
 	used    int
@@ -31,6 +37,17 @@ type page struct {
 // claim marks [lo, hi) and returns true if none of it was marked. Otherwise it
 // changes nothing.
 func (c *coverage) claim(lo, hi uintptr) bool {
+	if c.listed < len(c.list) && !c.paged {
+		for _, r := range c.list[:c.listed] {
+			if max(lo, r.lo) < min(hi, r.hi) {
+				return false
+			}
+		}
+		c.list[c.listed].lo, c.list[c.listed].hi = lo, hi
+		c.listed++
+		return true
+	}
+	c.usePages()
 	number := lo / pageSize
 	if (hi-1)/pageSize != number {
 		if c.first(lo, hi, true) < hi {
@@ -63,6 +80,7 @@ func (c *coverage) claim(lo, hi uintptr) bool {
 // first returns the lowest address in [lo, hi) that is marked, or that is not,
 // as asked. It returns hi if there is none.
 func (c *coverage) first(lo, hi uintptr, marked bool) uintptr {
+	c.usePages()
 	for lo < hi {
 		p, end := c.page(lo/pageSize), min(hi, (lo/pageSize+1)*pageSize)
 		switch {
@@ -83,7 +101,21 @@ func (c *coverage) first(lo, hi uintptr, marked bool) uintptr {
 	return hi
 }
 
+func (c *coverage) usePages() {
+	if !c.paged {
+		c.markList()
+	}
+}
+
+func (c *coverage) markList() {
+	c.paged = true
+	for _, r := range c.list[:c.listed] {
+		c.mark(r.lo, r.hi)
+	}
+}
+
 func (c *coverage) mark(lo, hi uintptr) {
+	c.usePages()
 	for lo < hi {
 		number := lo / pageSize
 		end := min(hi, (number+1)*pageSize)
@@ -150,12 +182,15 @@ func (c *coverage) grow() {
 }
 
 func (c *coverage) reset() {
+	if c.listed = 0; !c.paged {
+		return
+	}
 	if c.used > keptBytes/pageSize*8 {
 		*c = coverage{}
 		return
 	}
 	c.pages, c.bitmaps = c.pages[:0], recycle(c.bitmaps)
-	c.used, c.lastNumber, c.last = 0, 0, nil
+	c.paged, c.used, c.lastNumber, c.last = false, 0, 0, nil
 }
 
 // word returns the word of b that holds lo's bit, and the mask of the bits in

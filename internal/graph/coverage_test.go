@@ -13,7 +13,8 @@ func TestCoverageAgreesWithASliceOfBools(t *testing.T) {
 	var c coverage
 	for seed := range uint64(40) {
 		r, model := rand.New(rand.NewPCG(seed, 0)), make([]bool, size)
-		for range 60 {
+		listOnly := int(seed) // asking for first would end the listing
+		for i := range 60 {
 			lo := r.IntN(size)
 			if r.IntN(4) == 0 {
 				lo &^= pageSize - 1
@@ -21,6 +22,9 @@ func TestCoverageAgreesWithASliceOfBools(t *testing.T) {
 			hi := min(size, lo+1+r.IntN(1<<r.IntN(16)))
 			from, to := uintptr(base+lo), uintptr(base+hi)
 			for _, marked := range []bool{false, true} {
+				if i < listOnly {
+					break
+				}
 				want := to
 				if i := slices.Index(model[lo:hi], marked); i >= 0 {
 					want = from + uintptr(i)
@@ -31,7 +35,7 @@ func TestCoverageAgreesWithASliceOfBools(t *testing.T) {
 			claimed := c.claim(from, to)
 			require.Equal(t, !slices.Contains(model[lo:hi], true), claimed, "seed %d", seed)
 			if !claimed {
-				if r.IntN(2) == 0 {
+				if i < listOnly || r.IntN(2) == 0 {
 					continue
 				}
 				c.mark(from, to)

@@ -9,58 +9,67 @@ import (
 // fill copies one value from src into the zeroed memory at dst. On return the
 // value's own words are final, but what they refer to may still be queued.
 func (w *walker) fill(p *plan, dst, src unsafe.Pointer) {
+	if w.at == nil {
+		w.execute(p.ops, dst, src)
+		return
+	}
 	at := w.at
-	for i := range p.ops {
-		o := &p.ops[i]
+	for i := 0; i < len(p.ops) && w.err == nil; i++ {
+		w.at = at.then(p.ops[i].path)
+		w.execute(p.ops[i:i+1], dst, src)
+	}
+	w.at = at
+}
+
+// execute is the inner loop of every copy. Operations that cannot fail go
+// straight on to the next.
+func (w *walker) execute(ops []op, dst, src unsafe.Pointer) {
+	for i := range ops {
+		o := &ops[i]
 		d, s := unsafe.Add(dst, o.offset), unsafe.Add(src, o.offset)
 		switch o.kind {
 		case opBytes:
-			if o.size == 8 {
-				*(*[8]byte)(d) = *(*[8]byte)(s)
-			} else {
-				copy(bytesAt(d, o.size), bytesAt(s, o.size))
-			}
+			copyBytes(d, s, o.size)
 			continue
 		case opString:
 			*(*string)(d) = *(*string)(s)
 			continue
 		case opWord:
-			*(*unsafe.Pointer)(d) = *(*unsafe.Pointer)(s)
+			storeWord(d, loadWord(s))
 			continue
-		default:
-		}
-
-		if at != nil {
-			w.at = at.then(o.path)
-		}
-		switch o.kind {
+		case opReset:
+			continue
 		case opPointer:
-			if target := *(*unsafe.Pointer)(s); target != nil {
-				*(*unsafe.Pointer)(d) = w.reference(o.elem, target, single)
+			if loadWord(s) == nil {
+				continue
 			}
+			storeWord(d, w.reference(o.elem, loadWord(s), single))
 		case opSlice:
-			if from := *(*sliceWords)(s); from.data != nil {
-				if data := w.reference(o.elem, from.data, from.len); data != nil {
-					*(*sliceWords)(d) = sliceWords{data, from.len, from.len}
-				}
+			if loadWord(s) == nil {
+				continue
 			}
+			w.fillSlice(o.elem, (*sliceWords)(d), (*sliceWords)(s))
 		case opMap:
-			*(*unsafe.Pointer)(d) = w.copyMap(o.self, *(*unsafe.Pointer)(s))
+			storeWord(d, w.copyMap(o.self, loadWord(s)))
 		case opInterface:
 			*(*ifaceWords)(d) = w.copyInterface(o.typ, *(*ifaceWords)(s))
 		default:
 			w.fillRare(o, d, s)
 		}
 		if w.err != nil {
-			break
+			return
 		}
-	}
-	if at != nil {
-		w.at = at
 	}
 }
 
-// fillRare runs the operations that are kept out of fill's loop and stack frame.
+// fillSlice copies a slice that is not nil.
+func (w *walker) fillSlice(elem *plan, dst, src *sliceWords) {
+	if data := w.reference(elem, src.data, src.len); data != nil {
+		dst.data, dst.len, dst.cap = data, src.len, src.len
+	}
+}
+
+// fillRare runs the operations that are kept out of execute's loop and stack frame.
 func (w *walker) fillRare(o *op, d, s unsafe.Pointer) {
 	switch o.kind {
 	case opArray:
@@ -97,39 +106,30 @@ func (w *walker) fillRare(o *op, d, s unsafe.Pointer) {
 		if loadWord(s) != nil {
 			w.refuse(o.typ, o.rule)
 		}
-	default: // opReset
+	default: // handled by execute
 	}
 }
 
-func loadWord(p unsafe.Pointer) unsafe.Pointer { return *(*unsafe.Pointer)(p) }
-
-func storeWord(p, word unsafe.Pointer) { *(*unsafe.Pointer)(p) = word }
-
 // fillRun is fill for n consecutive values.
 func (w *walker) fillRun(p *plan, dst, src unsafe.Pointer, n int) {
-	if p.only(opString) && p.size == p.ops[0].size {
-		copy(unsafe.Slice((*string)(dst), n), unsafe.Slice((*string)(src), n))
-		return
-	}
 	at := w.at
 	for i := 0; i < n && w.err == nil; i++ {
-		if at != nil {
+		if at == nil {
+			w.execute(p.ops, p.element(dst, i), p.element(src, i))
+		} else {
 			w.at = at.index(i)
+			w.fill(p, p.element(dst, i), p.element(src, i))
+			w.at = at
 		}
-		w.fill(p, p.element(dst, i), p.element(src, i))
 	}
-	w.at = at
 }
 
 // reference returns the copy of the n values at src, which a slice refers to,
 // or of the one that a pointer refers to if n is single. It may return
 // nil for a slice in a pass that has found an overlap.
 func (w *walker) reference(p *plan, src unsafe.Pointer, n int) unsafe.Pointer {
-	r := region{plan: p, src: src, n: n}
-	if n == single {
-		r.n = 1
-	}
-	lo, hi := r.span()
+	lo := uintptr(src)
+	hi := lo + p.size*uintptr(count(n))
 	if lo == hi {
 		if n != 0 && !p.flat {
 			w.fill(p, nowhere, nowhere) // an empty type can still be refused
@@ -141,27 +141,32 @@ func (w *walker) reference(p *plan, src unsafe.Pointer, n int) unsafe.Pointer {
 			return dst
 		}
 	}
-	if !w.seen.claim(lo, hi) {
-		if known := w.regions.find(r); known != nil && (known.dst != nil || w.methods == 0) {
-			return known.dst
-		}
-		return w.overlapping(r, n)
+	if w.seen.claim(lo, hi) {
+		return w.duplicate(p, src, n, nil)
 	}
-	return w.duplicate(&r, n)
+	if known := w.regions.find(p, src, count(n)); known != nil && known.dst != nil {
+		return known.dst
+	}
+	return w.overlapping(p, src, n)
 }
 
-// duplicate allocates and logs the copy of r, and schedules its filling as n
-// values.
-func (w *walker) duplicate(r *region, n int) unsafe.Pointer {
-	if r.plan.raw() {
-		r.dst = cloneBytes(r.src, r.plan.size*uintptr(r.n))
-		w.regions.add(*r)
-		return r.dst
+// duplicate allocates and logs the copy of the n values at src, and schedules
+// its filling. Unless b is nil, the copy becomes that block's before that.
+func (w *walker) duplicate(p *plan, src unsafe.Pointer, n int, b *block) unsafe.Pointer {
+	var dst unsafe.Pointer
+	if p.bulk != nil {
+		dst = p.bulk(src, p.size*uintptr(count(n)))
+	} else {
+		dst = w.allocate(p, count(n))
 	}
-	r.dst = w.allocate(r.plan, r.n)
-	w.regions.add(*r)
-	w.schedule(r.plan, r.dst, r.src, n)
-	return r.dst
+	w.regions.add(p, src, dst, count(n))
+	if b != nil {
+		b.dst = dst
+	}
+	if p.bulk == nil {
+		w.schedule(p, dst, src, n)
+	}
+	return dst
 }
 
 func (w *walker) copyInterface(static reflect.Type, v ifaceWords) ifaceWords {
@@ -184,24 +189,36 @@ func (w *walker) copyHeld(p *plan, data unsafe.Pointer) unsafe.Pointer {
 		return data
 	case p.direct:
 		return w.copyWord(p, data)
+	case p.only(opSlice) && w.at == nil:
+		return w.copyBoxedSlice(p.ops[0].elem, (*sliceWords)(data))
 	case w.inKey:
 		// Hashing looks inside boxes, so this one cannot wait in the queue.
 		box := w.allocate(p, 1)
 		w.fill(p, box, data)
 		return box
 	}
-	r := region{plan: p, src: data, n: boxed}
 	if p.nests {
-		if known := w.regions.find(r); known != nil {
+		if known := w.regions.find(p, data, boxed); known != nil {
 			return known.dst
 		}
 	}
-	r.dst = w.allocate(p, 1)
+	box := w.allocate(p, 1)
 	if p.nests {
-		w.regions.add(r)
+		w.regions.add(p, data, box, boxed)
+		w.schedule(p, box, data, single)
+	} else {
+		w.fill(p, box, data)
 	}
-	w.schedule(p, r.dst, data, single)
-	return r.dst
+	return box
+}
+
+func (w *walker) copyBoxedSlice(elem *plan, src *sliceWords) unsafe.Pointer {
+	if src.data == nil || src.data == nowhere && src.cap == 0 {
+		return unsafe.Pointer(src) // boxes are immutable, and this one refers to nothing
+	}
+	box := new(sliceWords)
+	w.fillSlice(elem, box, src)
+	return unsafe.Pointer(box)
 }
 
 // copyWord copies a value that consists of one pointer.

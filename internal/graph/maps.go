@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"maps"
 	"reflect"
 	"unsafe"
 )
@@ -9,36 +8,6 @@ import (
 // mapHeader stands for every map type in the region log, so that a map keeps
 // its identity even when it is reached under two type names.
 var mapHeader = &plan{size: 1}
-
-// typedClones holds the runtime's bulk clone, which rehashes nothing, for
-// common key and element types. Only generic code can reach it.
-var typedClones = func() map[[2]reflect.Type]func(unsafe.Pointer) unsafe.Pointer {
-	table := map[[2]reflect.Type]func(unsafe.Pointer) unsafe.Pointer{}
-	addClones[string](table)
-	addClones[int](table)
-	addClones[int64](table)
-	addClones[uint64](table)
-	addClone[string, any](table)
-	return table
-}()
-
-func addClones[K comparable](table map[[2]reflect.Type]func(unsafe.Pointer) unsafe.Pointer) {
-	addClone[K, string](table)
-	addClone[K, int](table)
-	addClone[K, int64](table)
-	addClone[K, float64](table)
-	addClone[K, bool](table)
-	addClone[K, struct{}](table)
-}
-
-func addClone[K comparable, V any](table map[[2]reflect.Type]func(unsafe.Pointer) unsafe.Pointer) {
-	table[[2]reflect.Type{reflect.TypeFor[K](), reflect.TypeFor[V]()}] = func(src unsafe.Pointer) unsafe.Pointer {
-		clone := maps.Clone(mapAt[K, V](src))
-		return *(*unsafe.Pointer)(unsafe.Pointer(&clone))
-	}
-}
-
-func mapAt[K comparable, V any](m unsafe.Pointer) map[K]V { return *(*map[K]V)(unsafe.Pointer(&m)) }
 
 // mapValue returns the map m, of plan p, as a reflect.Value.
 func mapValue(p *plan, m unsafe.Pointer) reflect.Value {
@@ -50,27 +19,27 @@ func (w *walker) copyMap(p *plan, src unsafe.Pointer) unsafe.Pointer {
 	if src == nil {
 		return nil
 	}
-	r := region{plan: mapHeader, src: src, n: 1}
-	if !w.seen.claim(r.span()) {
-		if known := w.regions.find(r); known != nil {
+	if !w.seen.claim(uintptr(src), uintptr(src)+mapHeader.size) {
+		if known := w.regions.find(mapHeader, src, 1); known != nil {
 			return known.dst
 		}
 	}
-	if p.clone != nil {
-		r.dst = p.clone(src)
+	var dst unsafe.Pointer
+	if p.typed.clone != nil {
+		dst = p.typed.clone(src)
 	} else {
-		r.dst = reflect.MakeMapWithSize(p.typ, mapValue(p, src).Len()).UnsafePointer()
+		dst = reflect.MakeMapWithSize(p.typ, mapValue(p, src).Len()).UnsafePointer()
 	}
-	w.regions.add(r)
-	if p.clone == nil || !p.elem.flat {
-		w.schedule(p, r.dst, src, entries)
+	w.regions.add(mapHeader, src, dst, 1)
+	if p.typed.clone == nil || !p.elem.flat {
+		w.schedule(p, dst, src, entries)
 	}
-	return r.dst
+	return dst
 }
 
 func (w *walker) fillMap(p *plan, dst, src unsafe.Pointer) {
-	if p.clone != nil {
-		w.fillObject(mapAt[string, any](dst), mapAt[string, any](src))
+	if p.typed.fill != nil && w.at == nil {
+		p.typed.fill(w, p.elem, dst, src)
 		return
 	}
 	c, ok := p.cursors.Get().(*mapCursor)
@@ -97,29 +66,6 @@ func (w *walker) fillMap(p *plan, dst, src unsafe.Pointer) {
 	c.key.clear()
 	c.elem.clear()
 	p.cursors.Put(c)
-}
-
-// fillObject replaces those values of dst, a clone of src, that need a copy.
-func (w *walker) fillObject(dst, src map[string]any) {
-	at := w.at
-	for key, value := range src {
-		held := wordsOf(value)
-		if held.tag == nil {
-			continue
-		}
-		p := dynamicPlan(anyType, held)
-		if p.asIs {
-			continue
-		}
-		if at != nil {
-			w.at = at.then(quotedSelector(key))
-		}
-		if held.data = w.copyHeld(p, held.data); w.err != nil {
-			break
-		}
-		dst[key] = held.value()
-	}
-	w.at = at
 }
 
 // A mapCursor is the scratch space for copying the entries of one map.

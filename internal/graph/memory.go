@@ -9,35 +9,79 @@ import (
 // original address would keep the sender's enclosing object alive.
 var nowhere = unsafe.Pointer(new(struct{}))
 
-func bytesAt(p unsafe.Pointer, size uintptr) []byte { return unsafe.Slice((*byte)(p), size) }
-
 // cloneBytes copies pointer-free memory. The allocator aligns a block at least
 // as strictly as any type of that size requires.
 func cloneBytes(src unsafe.Pointer, size uintptr) unsafe.Pointer {
 	if size == 0 {
 		return nowhere
 	}
-	from := bytesAt(src, size)
+	from := unsafe.Slice((*byte)(src), size)
 	to := make([]byte, len(from))
 	copy(to, from)
 	return unsafe.Pointer(unsafe.SliceData(to))
 }
 
+func cloneStrings(src unsafe.Pointer, size uintptr) unsafe.Pointer {
+	from := unsafe.Slice((*string)(src), size/unsafe.Sizeof(""))
+	to := make([]string, len(from))
+	copy(to, from)
+	return unsafe.Pointer(unsafe.SliceData(to))
+}
+
+// copyBytes copies pointer-free memory, with no call for the usual sizes.
+func copyBytes(dst, src unsafe.Pointer, size uintptr) {
+	switch size {
+	case 8:
+		*(*[8]byte)(dst) = *(*[8]byte)(src)
+	case 16:
+		*(*[16]byte)(dst) = *(*[16]byte)(src)
+	default:
+		copy(unsafe.Slice((*byte)(dst), size), unsafe.Slice((*byte)(src), size))
+	}
+}
+
+func loadWord(p unsafe.Pointer) unsafe.Pointer { return *(*unsafe.Pointer)(p) }
+
+func storeWord(p, word unsafe.Pointer) { *(*unsafe.Pointer)(p) = word }
+
+// chooseAllocator finds the cheapest way to get memory for p's values. The
+// garbage collector cares only where the pointers are, so any type with the same
+// layout will do, and one known at compile time avoids reflection. bulk, if set,
+// allocates and copies in one step.
+func (p *plan) chooseAllocator() {
+	switch kind := p.typ.Kind(); {
+	case p.pointerFree:
+		p.make = func(n int) unsafe.Pointer { return makeRun[byte](n * int(p.size)) }
+		if p.flat {
+			p.bulk = cloneBytes
+		}
+	case kind == reflect.String:
+		p.make = makeRun[string]
+		if p.flat {
+			p.bulk = cloneStrings
+		}
+	case kind == reflect.Slice:
+		p.make = makeRun[sliceWords]
+	case kind == reflect.Interface:
+		p.make = makeRun[any]
+	case p.size == wordSize:
+		p.make = makeRun[unsafe.Pointer]
+	default:
+		p.slicePointer = typeTag(reflect.PointerTo(reflect.SliceOf(p.typ)))
+	}
+}
+
 // allocate returns n zeroed values of p's type.
 func (w *walker) allocate(p *plan, n int) unsafe.Pointer {
-	switch {
-	case p.pointerFree:
-		return makeRun[byte](n * int(p.size))
-	case p.size == wordSize:
-		return makeRun[unsafe.Pointer](n)
-	case p.isInterface:
-		return makeRun[any](n)
-	case n == 1:
+	if p.make != nil {
+		return p.make(n)
+	}
+	if n == 1 {
 		return reflect.New(p.typ).UnsafePointer()
 	}
 	// Growing a slice that we already have spares the header that
 	// reflect.MakeSlice would allocate.
-	reflect.NewAt(p.sliceType, unsafe.Pointer(&w.header)).Elem().Grow(n)
+	reflect.ValueOf(ifaceWords{p.slicePointer, unsafe.Pointer(&w.header)}.value()).Elem().Grow(n)
 	data := w.header.data
 	w.header = sliceWords{}
 	return data

@@ -114,7 +114,7 @@ var errScopeFailed = errors.New("transfer: part of the value was refused; return
 // transfer is refused, whatever the copy method returns.
 func CopyIn[T any](s *Scope, v T) (T, error) {
 	w, p := s.walker(), For[T]().plan
-	if p.flat {
+	if p.flat && w.err == nil {
 		return v, nil
 	}
 	r := &root[T]{src: v}

@@ -18,26 +18,28 @@ type block = region
 
 // overlapping handles a region that shares bytes with a different one. The
 // result only has to last until the end of this pass.
-func (w *walker) overlapping(r region, n int) unsafe.Pointer {
+func (w *walker) overlapping(p *plan, src unsafe.Pointer, n int) unsafe.Pointer {
 	w.overlap = true
-	lo, hi := r.span()
+	lo := uintptr(src)
+	hi := lo + p.size*uintptr(count(n))
 	if n == single || w.methods > 0 {
-		// A copy method may look at what it is given, so that has to be whole.
+		// A pointer's target is small, and a copy method may look at what it is
+		// given, so these are copied whole.
 		w.seen.mark(lo, hi)
-		return w.duplicate(&r, n)
+		return w.duplicate(p, src, n, nil)
 	}
 
 	// Copying each of many windows on one array would take quadratic time, so
 	// only the elements that no earlier window held are visited.
-	if p := r.plan; !p.flat {
+	if !p.flat {
 		for next := w.seen.first(lo, hi, false); next < hi; {
 			i := int((next - lo) / p.size)
-			w.queue = append(w.queue, task{p, w.allocate(p, 1), p.element(r.src, i), single, w.at.index(i)})
+			w.queue = append(w.queue, task{p, w.allocate(p, 1), p.element(src, i), single, w.at.index(i)})
 			next = w.seen.first(lo+uintptr(i+1)*p.size, hi, false)
 		}
 	}
 	w.seen.mark(lo, hi)
-	w.regions.add(r)
+	w.regions.add(p, src, nil, n)
 	return nil
 }
 
@@ -148,7 +150,7 @@ func (w *walker) insideBlock(lo, hi uintptr) unsafe.Pointer {
 			w.overlap = true // the value has changed since the last pass
 			w.seen.mark(start, end)
 		}
-		w.duplicate(b, b.n)
+		w.duplicate(b.plan, b.src, b.n, b)
 	}
 	return unsafe.Add(b.dst, lo-start)
 }

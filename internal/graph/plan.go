@@ -18,6 +18,7 @@ type plan struct {
 	pointerFree bool // the garbage collector does not scan it
 	isError     bool // it implements error
 	isInterface bool
+	built       bool
 	hasMethod   bool // a copy method runs on some part of the value itself
 
 	// How a value of this type behaves inside an interface.
@@ -25,19 +26,24 @@ type plan struct {
 	asIs   bool // it always crosses untouched
 	nests  bool // its box holds further interfaces, so boxes can form a graph
 
-	sliceType reflect.Type // []typ, for allocating runs of values
+	// How to get memory for values of this type; see chooseAllocator.
+	bulk         func(src unsafe.Pointer, size uintptr) unsafe.Pointer
+	make         func(n int) unsafe.Pointer
+	slicePointer unsafe.Pointer // the type tag of *[]typ
 
 	// Map types only.
 	key, elem *plan
-	clone     func(src unsafe.Pointer) unsafe.Pointer // nil unless a typed clone exists
-	cursors   sync.Pool                               // of *mapCursor
+	typed     typedMap  // zero unless the map is of a common type
+	cursors   sync.Pool // of *mapCursor
 }
 
 // raw reports whether values can be copied as plain bytes.
 func (p *plan) raw() bool { return p.flat && p.pointerFree }
 
 // only reports whether the whole plan is one operation of the given kind.
-func (p *plan) only(kind opKind) bool { return len(p.ops) == 1 && p.ops[0].kind == kind }
+func (p *plan) only(kind opKind) bool {
+	return len(p.ops) == 1 && p.ops[0].kind == kind && p.ops[0].size == p.size
+}
 
 type opKind uint8
 
@@ -78,7 +84,7 @@ type op struct {
 	count          int
 	elem, self     *plan
 
-	typ    reflect.Type // what a refusal names
+	typ    reflect.Type // the part's type; for a piece of an assigned value, that value's
 	path   string       // the selectors that lead here, such as ".Inner.Conn"
 	rule   *Rule
 	move   mover

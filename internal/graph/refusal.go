@@ -122,7 +122,7 @@ func entrySelector(key reflect.Value) string {
 	}
 	switch {
 	case key.Kind() == reflect.String:
-		return quotedSelector(key.String())
+		return fmt.Sprintf("[%.64q]", key.String())
 	case key.Kind() == reflect.Bool:
 		return fmt.Sprintf("[%t]", key.Bool())
 	case key.CanInt():
@@ -134,8 +134,6 @@ func entrySelector(key reflect.Value) string {
 	}
 	return "[...]"
 }
-
-func quotedSelector(key string) string { return fmt.Sprintf("[%.64q]", key) }
 
 // String returns the path, leaving out the middle of a very long one.
 func (s *step) String() string {

@@ -56,6 +56,14 @@ const (
 	entries = -2 // dst and src are maps
 )
 
+// count returns how many values n stands for.
+func count(n int) int {
+	if n == single {
+		return 1
+	}
+	return n
+}
+
 // transfer fills the zero value at dst from src.
 func (w *walker) transfer(p *plan, dst, src unsafe.Pointer) (*Receipt, error) {
 	for passes := 1; ; passes++ {
@@ -88,14 +96,18 @@ func (w *walker) pass(p *plan, dst, src unsafe.Pointer) {
 	}
 }
 
-// schedule runs t now if the stack is shallow, and otherwise queues it.
+// schedule runs a task now if the stack is shallow, and otherwise queues it.
 func (w *walker) schedule(p *plan, dst, src unsafe.Pointer, n int) {
 	if w.depth >= maxDepth || w.inKey {
 		w.queue = append(w.queue, task{p, dst, src, n, w.at})
 		return
 	}
 	w.depth++
-	w.run(p, dst, src, n)
+	if n == single && w.at == nil {
+		w.execute(p.ops, dst, src) // the commonest case, two calls sooner
+	} else {
+		w.run(p, dst, src, n)
+	}
 	w.depth--
 }
 
@@ -127,7 +139,9 @@ func (w *walker) drain(keep int) {
 func (w *walker) endPass() {
 	w.seen.reset()
 	w.regions.reset()
-	w.queue = recycle(w.queue)
+	if cap(w.queue) > 0 {
+		w.queue = recycle(w.queue)
+	}
 	w.waiters = nil
 	w.depth, w.methods = 0, 0
 	w.inKey, w.overlap, w.revived = false, false, false
