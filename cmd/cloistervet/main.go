@@ -1,0 +1,20 @@
+// Cloistervet finds isolation mistakes in programs that use Cloister: functions
+// that capture variables, writes to package variables, and values that cannot be
+// sent to another thread.
+//
+// Usage:
+//
+//	cloistervet [-fix] [-json] packages
+//	go vet -vettool="$(command -v cloistervet)" packages
+//
+// Run alone, it exits with status 3 if it reports anything, and 1 if the packages
+// do not load. See docs/cloistervet.md in the repository.
+package main
+
+import (
+	"golang.org/x/tools/go/analysis/singlechecker"
+
+	"github.com/cloister-go/cloister/vet"
+)
+
+func main() { singlechecker.Main(vet.Analyzer) }
