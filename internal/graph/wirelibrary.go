@@ -1,0 +1,181 @@
+package graph
+
+import (
+	"bytes"
+	"log/slog"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"unique"
+	"unsafe"
+	"weak"
+)
+
+// The codecs of library types. They are set by init, because their functions
+// lead back to the compiler that reads them.
+var (
+	resetCodec, binaryCodec, timeCodec, locationCodec, logValueCodec, weakCodec *wireCodec
+	atomicScalarCodec, atomicPointerCodec, atomicValueCodec, syncMapCodec       *wireCodec
+
+	uniqueCodecs = map[reflect.Type]*wireCodec{} // by the type of the handle's value
+)
+
+func init() {
+	resetCodec = &wireCodec{
+		put: func(e *encoder, _ *wireType, _ unsafe.Pointer) { e.byte(0) },
+		get: func(d *decoder, _ *wireType, _ unsafe.Pointer) { d.byte() },
+	}
+	binaryCodec = &wireCodec{put: putBinary, get: getBinary}
+	timeCodec = &wireCodec{put: putTime, get: getTime}
+	locationCodec = &wireCodec{put: putLocation, get: getLocation}
+	logValueCodec = &wireCodec{put: putLogValue, get: getLogValue, nests: true}
+	weakCodec = &wireCodec{put: putWeak, get: getWeak}
+	atomicScalarCodec = &wireCodec{put: putAtomicScalar, get: getAtomicScalar}
+	atomicPointerCodec = &wireCodec{put: putAtomicPointer, get: getAtomicPointer}
+	atomicValueCodec = &wireCodec{put: putAtomicValue, get: getAtomicValue, nests: true}
+	syncMapCodec = &wireCodec{put: putSyncMap, get: getSyncMap, nests: true}
+
+	addUniqueCodec[string]()
+	addUniqueCodec[int]()
+	addUniqueCodec[int8]()
+	addUniqueCodec[int16]()
+	addUniqueCodec[int32]()
+	addUniqueCodec[int64]()
+	addUniqueCodec[uint]()
+	addUniqueCodec[uint8]()
+	addUniqueCodec[uint16]()
+	addUniqueCodec[uint32]()
+	addUniqueCodec[uint64]()
+}
+
+func putBinary(e *encoder, t *wireType, src unsafe.Pointer) {
+	data, err := reflect.NewAt(t.typ, src).Interface().(binaryValue).MarshalBinary()
+	if err != nil {
+		e.fail(&Error{Type: t.typ, Reason: "its MarshalBinary method failed", Err: err})
+	} else if e.count(len(data)); e.expect(len(data)) {
+		e.buf = append(e.buf, data...)
+	}
+}
+
+func getBinary(d *decoder, t *wireType, dst unsafe.Pointer) {
+	if err := reflect.NewAt(t.typ, dst).Interface().(binaryValue).UnmarshalBinary(bytes.Clone(d.bytes())); err != nil {
+		undecodable("a %v: its UnmarshalBinary method failed: %w", t.typ, err)
+	}
+}
+
+func putLogValue(e *encoder, _ *wireType, src unsafe.Pointer) { e.any((*slog.Value)(src).Any()) }
+
+func getLogValue(d *decoder, _ *wireType, dst unsafe.Pointer) {
+	*(*slog.Value)(dst) = slog.AnyValue(d.any())
+}
+
+func putAtomicScalar(e *encoder, t *wireType, src unsafe.Pointer) {
+	if t.size == 4 {
+		e.int(int64(atomic.LoadInt32((*int32)(src))))
+	} else {
+		e.int(atomic.LoadInt64((*int64)(src)))
+	}
+}
+
+func getAtomicScalar(d *decoder, t *wireType, dst unsafe.Pointer) {
+	if t.size == 4 {
+		*(*int32)(dst) = int32(d.int())
+	} else {
+		*(*int64)(dst) = d.int()
+	}
+}
+
+func putAtomicPointer(e *encoder, t *wireType, src unsafe.Pointer) {
+	e.word(t.elem, atomic.LoadPointer((*unsafe.Pointer)(src)))
+}
+
+func getAtomicPointer(d *decoder, t *wireType, dst unsafe.Pointer) { storeWord(dst, d.word(t.elem)) }
+
+func putAtomicValue(e *encoder, _ *wireType, src unsafe.Pointer) { e.any((*atomic.Value)(src).Load()) }
+
+func getAtomicValue(d *decoder, _ *wireType, dst unsafe.Pointer) {
+	if v := d.any(); v != nil {
+		(*atomic.Value)(dst).Store(v)
+	}
+}
+
+// A sync.Map may change while it is read, so each entry says that it follows.
+func putSyncMap(e *encoder, _ *wireType, src unsafe.Pointer) {
+	at := e.at
+	for key, value := range (*sync.Map)(src).Range {
+		e.byte(1)
+		e.at = at.then(keySelector)
+		e.keyDepth++
+		e.any(key)
+		e.keyDepth--
+		e.at = at.entry(reflect.ValueOf(key))
+		if e.any(value); e.stopped() {
+			break
+		}
+	}
+	e.at = at
+	e.byte(0)
+}
+
+func getSyncMap(d *decoder, _ *wireType, dst unsafe.Pointer) {
+	for d.byte() != 0 {
+		d.keyDepth++
+		key := d.any()
+		d.keyDepth--
+		(*sync.Map)(dst).Store(key, d.any())
+	}
+}
+
+// putWeak writes nil until a pass has shown that the target travels.
+func putWeak(e *encoder, t *wireType, src unsafe.Pointer) {
+	target := weakTarget{t.elem.plan, unsafe.Pointer((*weak.Pointer[byte])(src).Value())}
+	if target.data != nil && !e.alive[target] {
+		e.weak = append(e.weak, target)
+		target.data = nil
+	}
+	e.word(t.elem, target.data)
+}
+
+// maxInteriorWeak bounds the weak pointers that point inside larger objects.
+// The runtime takes quadratic time to make many into one.
+const maxInteriorWeak = 1 << 14
+
+func getWeak(d *decoder, t *wireType, dst unsafe.Pointer) {
+	before := d.interior
+	*(*weak.Pointer[byte])(dst) = weak.Make((*byte)(d.word(t.elem)))
+	if d.interior != before {
+		if d.interiorWeak++; d.interiorWeak > maxInteriorWeak {
+			undecodable("more than %d weak pointers to fields and elements; allocate their targets one by one", maxInteriorWeak)
+		}
+	}
+}
+
+// uniqueCodecOf returns the codec of a unique.Handle and the type of its value.
+// Only generic code can make a handle, so the value types are a fixed list.
+func uniqueCodecOf(t reflect.Type) (*wireCodec, reflect.Type) {
+	if value := t.Field(0).Type.Elem(); uniqueCodecs[value] != nil {
+		return uniqueCodecs[value], value
+	}
+	return zeroOnly(&wireUniqueRule), nil
+}
+
+func addUniqueCodec[T comparable]() {
+	uniqueCodecs[reflect.TypeFor[T]()] = &wireCodec{
+		put: func(e *encoder, t *wireType, src unsafe.Pointer) {
+			if loadWord(src) == nil {
+				e.byte(refNil)
+				return
+			}
+			value := (*unique.Handle[T])(src).Value()
+			e.byte(refNew)
+			e.flat(t.elem.ops, unsafe.Pointer(&value))
+		},
+		get: func(d *decoder, t *wireType, dst unsafe.Pointer) {
+			if d.byte() != refNil {
+				var value T
+				d.flat(t.elem.ops, unsafe.Pointer(&value))
+				*(*unique.Handle[T])(dst) = unique.Make(value)
+			}
+		},
+	}
+}

@@ -1,0 +1,277 @@
+package graph
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// A wireType describes the encoding of one type. It is finer than the type's
+// plan, which need not tell bools from padding, or look inside what it assigns.
+type wireType struct {
+	typ  reflect.Type
+	size uintptr
+	plan *plan
+	ops  []wireOp
+	// min is the length of the shortest encoding, not counting what the value
+	// refers to. It is zero only if size is.
+	min  int
+	code int // its position in builtinTypes plus one, or zero
+
+	built  bool
+	flat   bool // it holds only numbers, bools and strings
+	dense  bool // its encoding is its memory
+	nests  bool // it holds interfaces in place
+	opaque bool // a rule covers it, so nothing may point inside it
+
+	key, elem *wireType   // as in reflect; elem is also set for the library's containers
+	fields    []wireField // of a struct, without those that are reset
+
+	announced   atomic.Bool // WireFor has made it known
+	fingerprint func() [16]byte
+	tags        sync.Map // from an interface type to the method table for this type
+}
+
+type wireField struct {
+	offset uintptr
+	typ    *wireType
+}
+
+type wireKind uint8
+
+const (
+	// The flat operations.
+	wireBytes wireKind = iota // size bytes of numbers
+	wireBools                 // size bools
+	wireString
+	wireFlatArray
+
+	wireArray // count values of type elem, in place
+	wirePointer
+	wireSlice
+	wireMap
+	wireInterface
+	wireSpecial // a value with a codec of its own
+)
+
+// A wireOp encodes one part of a value. Nested structs are flattened.
+type wireOp struct {
+	kind         wireKind
+	offset, size uintptr
+	count        int
+	self, elem   *wireType
+	codec        *wireCodec
+	path         string
+}
+
+// A wireCodec carries a type that its structure does not describe. It writes at
+// least one byte for a value that has a size.
+type wireCodec struct {
+	put   func(e *encoder, t *wireType, src unsafe.Pointer)
+	get   func(d *decoder, t *wireType, dst unsafe.Pointer)
+	nests bool
+}
+
+// filler returns how many zero bytes precede a wireSpecial value, so that no
+// short input stands for a large value.
+func (o *wireOp) filler() int { return int(o.size / 64) }
+
+var wireTypes sync.Map // from reflect.Type to *wireType; written under compileMu
+
+func cachedWireType(t reflect.Type) *wireType {
+	if found, ok := wireTypes.Load(t); ok && found.(*wireType).plan.epoch == epoch.Load() {
+		return found.(*wireType)
+	}
+	return nil
+}
+
+func wireTypeOf(t reflect.Type) *wireType {
+	if found := cachedWireType(t); found != nil {
+		return found
+	}
+	compileMu.Lock()
+	defer compileMu.Unlock()
+	c := wireCompiler{fresh: map[reflect.Type]*wireType{}}
+	root := c.lookUp(t)
+	for built := 0; built < len(c.queue); {
+		c.build(c.queue[built]) // may queue more
+		built++
+	}
+	for _, fresh := range c.queue {
+		wireTypes.Store(fresh.typ, fresh)
+	}
+	return root
+}
+
+// current returns t, or its successor if the rules have changed.
+func (t *wireType) current() *wireType {
+	if t.plan.epoch == epoch.Load() {
+		return t
+	}
+	return wireTypeOf(t.typ)
+}
+
+// A wireCompiler builds wireTypes from a queue. compileMu must be held.
+type wireCompiler struct {
+	fresh map[reflect.Type]*wireType
+	queue []*wireType
+}
+
+// lookUp returns the wireType of typ, which may not be built yet.
+func (c *wireCompiler) lookUp(typ reflect.Type) *wireType {
+	if t := c.fresh[typ]; t != nil {
+		return t
+	}
+	if t := cachedWireType(typ); t != nil {
+		return t
+	}
+	t := &wireType{typ: typ, size: typ.Size(), plan: compile(typ), code: slices.Index(builtinTypes, typ) + 1}
+	t.fingerprint = sync.OnceValue(func() [16]byte { return fingerprintOf(typ) })
+	c.fresh[typ], c.queue = t, append(c.queue, t)
+	return t
+}
+
+// build fills in t, once. It recurs only into types that t holds in place.
+func (c *wireCompiler) build(t *wireType) *wireType {
+	if t.built {
+		return t
+	}
+	t.built = true
+	if codec, elem := wireCodecOf(t.typ); codec != nil {
+		t.opaque = true
+		if elem != nil {
+			t.elem = c.lookUp(elem)
+		}
+		if t.size > 0 || codec != resetCodec {
+			t.add(wireOp{kind: wireSpecial, size: t.size, self: t, codec: codec})
+		}
+	} else {
+		c.structure(t)
+	}
+
+	t.flat = true
+	for i := range t.ops {
+		o := &t.ops[i]
+		t.flat = t.flat && o.kind <= wireFlatArray
+		switch o.kind {
+		case wireBytes, wireBools:
+			t.min += int(o.size)
+			t.dense = o.size == t.size
+		case wireArray, wireFlatArray:
+			t.min += o.count * o.elem.min
+			t.nests = t.nests || o.elem.nests
+		case wireSpecial:
+			t.min += o.filler() + int(min(o.size, 1))
+			t.nests = t.nests || o.codec.nests
+		default:
+			t.min++
+			t.nests = t.nests || o.kind == wireInterface
+		}
+	}
+	return t
+}
+
+func (c *wireCompiler) structure(t *wireType) {
+	o := wireOp{size: t.size, self: t}
+	switch t.typ.Kind() {
+	case reflect.Struct:
+		c.fields(t)
+		return
+	case reflect.Array:
+		t.elem = c.build(c.lookUp(t.typ.Elem()))
+		switch o.kind, o.count = wireArray, t.typ.Len(); {
+		case o.count == 0 || len(t.elem.ops) == 0:
+			return
+		case t.elem.dense:
+			o.kind = t.elem.ops[0].kind
+		case t.elem.flat:
+			o.kind = wireFlatArray
+		}
+	case reflect.Pointer:
+		o.kind, t.elem = wirePointer, c.lookUp(t.typ.Elem())
+	case reflect.Slice:
+		o.kind, t.elem = wireSlice, c.lookUp(t.typ.Elem())
+	case reflect.Map:
+		o.kind, t.key, t.elem = wireMap, c.lookUp(t.typ.Key()), c.lookUp(t.typ.Elem())
+	case reflect.Interface:
+		o.kind = wireInterface
+	case reflect.String:
+		o.kind = wireString
+	case reflect.Bool:
+		o.kind = wireBools
+	default:
+		o.kind = wireBytes
+	}
+	o.elem = t.elem
+	t.add(o)
+}
+
+func (c *wireCompiler) fields(t *wireType) {
+	for f := range t.typ.Fields() {
+		if isResetField(t.typ, f) {
+			if f.Type.Size() > 0 {
+				t.add(wireOp{kind: wireSpecial, offset: f.Offset, size: f.Type.Size(), codec: resetCodec})
+			}
+			continue
+		}
+		field := c.build(c.lookUp(f.Type))
+		t.fields = append(t.fields, wireField{f.Offset, field})
+		for _, o := range field.ops {
+			o.offset, o.path = f.Offset+o.offset, "."+f.Name+o.path
+			t.add(o)
+		}
+	}
+}
+
+func isResetField(t reflect.Type, f reflect.StructField) bool {
+	return slices.Contains(RuleFor(t.PkgPath(), t.Name()).ResetFields, f.Name) || isSizeCache(t, f)
+}
+
+func (t *wireType) add(o wireOp) {
+	if n := len(t.ops); n > 0 && o.kind <= wireBools {
+		if last := &t.ops[n-1]; last.kind == o.kind && last.offset+last.size == o.offset {
+			last.size += o.size
+			return
+		}
+	}
+	t.ops = append(t.ops, o)
+}
+
+// holds reports whether n values of type t have count values of type want at the
+// given offset, as fields, elements or themselves. Both types have a size. The
+// type safety of every decoded reference rests on this function.
+func (t *wireType) holds(n int, offset uintptr, want *wireType, count int) bool {
+	total := uintptr(n) * t.size
+	if offset >= total || uintptr(count) > (total-offset)/want.size {
+		return false
+	}
+	length := uintptr(count) * want.size
+	for want = want.innermost(); ; {
+		t = t.innermost()
+		if offset %= t.size; offset == 0 && t.viewableAs(want) {
+			return true
+		}
+		i := slices.IndexFunc(t.fields, func(f wireField) bool {
+			return f.offset <= offset && offset+length <= f.offset+f.typ.size
+		})
+		if i < 0 {
+			return false
+		}
+		t, offset = t.fields[i].typ, offset-t.fields[i].offset
+	}
+}
+
+func (t *wireType) innermost() *wireType {
+	for !t.opaque && t.typ.Kind() == reflect.Array {
+		t = t.elem
+	}
+	return t
+}
+
+// viewableAs reports whether Go lets a *t become a pointer to other.
+func (t *wireType) viewableAs(other *wireType) bool {
+	return t.typ == other.typ || !t.opaque && !other.opaque && t.size == other.size &&
+		t.typ.Kind() == other.typ.Kind() && reflect.PointerTo(t.typ).ConvertibleTo(reflect.PointerTo(other.typ))
+}
