@@ -33,8 +33,12 @@
 // never up, laid over white if it has transparency, turned grey, and saved at
 // quality 85 with none of its metadata. Colour profiles are not applied. A
 // thumbnail that would be taller than 65,500 pixels, which viewers cannot open,
-// is scaled down further. Animated WebP is refused, and so is a picture with a
-// side of more than a million pixels.
+// is scaled down further.
+//
+// Animated WebP is refused, and so is a picture with a side of more than a million
+// pixels. Go's decoder fails on a few kinds of JPEG: arithmetic coding, unusual
+// chroma sampling such as 3x1, and progressive files that combine subsampled
+// colour with restart markers.
 //
 // # Names
 //

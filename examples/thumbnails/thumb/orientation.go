@@ -1,10 +1,12 @@
 package thumb
 
 import (
+	"bytes"
 	"image"
 	"io"
 
 	"github.com/bep/imagemeta"
+	"golang.org/x/image/riff"
 )
 
 // An orientation says how to show stored pixels: mirror them, then swap the axes.
@@ -24,6 +26,9 @@ var orientations = map[uint16]orientation{
 // readOrientation returns the file's EXIF orientation. Like a viewer, it takes
 // a picture whose metadata is damaged to be upright.
 func readOrientation(r io.ReadSeeker, format imagemeta.ImageFormat) orientation {
+	if format == imagemeta.WebP {
+		r, format = bytes.NewReader(webpEXIF(r)), imagemeta.TIFF
+	}
 	var value uint16
 	_, _ = imagemeta.Decode(imagemeta.Options{
 		R:           r,
@@ -38,6 +43,24 @@ func readOrientation(r io.ReadSeeker, format imagemeta.ImageFormat) orientation 
 		},
 	})
 	return orientations[value]
+}
+
+// webpEXIF returns the TIFF structure in a WebP file's EXIF chunk, or nil. Some
+// encoders put JPEG's EXIF header in front of it, which imagemeta does not expect.
+func webpEXIF(r io.Reader) []byte {
+	const limit = 1 << 20
+	_, chunks, err := riff.NewReader(r)
+	for err == nil {
+		var (
+			id    riff.FourCC
+			chunk io.Reader
+		)
+		if id, _, chunk, err = chunks.Next(); err == nil && string(id[:]) == "EXIF" {
+			data, _ := io.ReadAll(io.LimitReader(chunk, limit))
+			return bytes.TrimPrefix(data, []byte("Exif\x00\x00"))
+		}
+	}
+	return nil
 }
 
 // apply converts a stored size to the size shown, and back.

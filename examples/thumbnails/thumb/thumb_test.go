@@ -9,6 +9,7 @@ import (
 	"image/png"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -163,6 +164,17 @@ func TestDamagedMetadataDoesNotLoseThePicture(t *testing.T) {
 	require.Positive(t, at)
 	copy(data[at+6:], "garbage!")
 	assert.Equal(t, image.Pt(64, 96), made(t, jobFor(t, data, 800)).Rect.Size())
+}
+
+func TestWebPWithAJPEGStyleEXIFHeader(t *testing.T) {
+	const header = "Exif\x00\x00"
+	data := fixture(t, "exif8.webp")
+	at := strings.Index(string(data), "EXIF")
+	for _, size := range [][]byte{data[4:], data[at+4:]} {
+		binary.LittleEndian.PutUint32(size, binary.LittleEndian.Uint32(size)+uint32(len(header)))
+	}
+	data = slices.Insert(data, at+8, []byte(header)...)
+	assert.Equal(t, image.Pt(96, 64), made(t, jobFor(t, data, 800)).Rect.Size())
 }
 
 func TestBadJobs(t *testing.T) {
