@@ -91,14 +91,15 @@ func takeRoot[T any](w *walker, t *wireType) (*any, *root[T]) {
 
 // Decode returns the value that Append encoded as data, which may come from
 // anyone. The result does not alias data, and takes memory in proportion to its
-// length. Data longer than limit gives an error that matches [ErrTooLarge].
+// length. Data longer than limit, or a value that would take more than eight
+// times limit and 64 MiB, gives an error that matches [ErrTooLarge].
 func (w Wire[T]) Decode(data []byte, limit int) (v T, err error) {
 	if len(data) > limit {
 		return v, tooLarge(limit)
 	}
 	t := w.t.current()
 	if !t.flat {
-		return decodeDeep[T](t, data)
+		return decodeDeep[T](t, data, limit)
 	}
 	if err := decodeFlat(t, unsafe.Pointer(&v), data); err != nil {
 		var zero T
@@ -115,8 +116,8 @@ func decodeFlat(t *wireType, dst unsafe.Pointer, data []byte) (err error) {
 	return nil
 }
 
-func decodeDeep[T any](t *wireType, data []byte) (v T, err error) {
-	d := newDecoder(data)
+func decodeDeep[T any](t *wireType, data []byte, limit int) (v T, err error) {
+	d := newDecoder(data, limit)
 	defer d.release()
 	defer catchDecodeFailure(&err)
 	slot, r := takeRoot[T](&d.heap, t)

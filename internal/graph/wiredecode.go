@@ -1,6 +1,8 @@
 package graph
 
 import (
+	"fmt"
+	"math"
 	"math/bits"
 	"sync"
 	"time"
@@ -14,8 +16,10 @@ var decoders = sync.Pool{New: func() any { return new(decoder) }}
 type incoming struct {
 	// credit is how many bytes of the message no allocation has been charged to.
 	credit       int
+	memoryLeft   uint64
 	received     receivedErrors
 	interiorWeak int
+	fixedZones   map[fixedZone]*time.Location
 	wastedLoads  map[string]*time.Location
 }
 
@@ -46,8 +50,15 @@ type wireObject struct {
 	n    int
 }
 
-func newDecoder(data []byte) *decoder {
+// The memory of a decoded value is bounded by the larger of these.
+const (
+	memoryPerLimit = 8
+	memoryFloor    = 64 << 20
+)
+
+func newDecoder(data []byte, limit int) *decoder {
 	d := decoders.Get().(*decoder)
+	d.own.memoryLeft = max(memoryFloor, memoryPerLimit*min(uint64(limit), math.MaxInt/memoryPerLimit))
 	d.wireReader, d.own.credit, d.incoming = wireReader{data: data}, len(data), &d.own
 	return d
 }
@@ -75,18 +86,29 @@ func (d *decoder) decode(t *wireType, dst unsafe.Pointer) {
 	}
 }
 
-// pay precedes the allocation of n values that take at least each bytes of
-// input. No byte pays twice, so lengths that lie cannot multiply.
-func (d *decoder) pay(n, each int) {
+// pay precedes the allocation of n values of the given size, which take at least
+// each bytes of input. No byte pays twice, so lengths that lie cannot multiply.
+func (d *decoder) pay(n, each int, size uintptr) {
 	overflow, cost := bits.Mul64(uint64(n), uint64(each))
 	if overflow != 0 || cost > uint64(d.credit) {
 		malformed("a length exceeds the message")
 	}
 	d.credit -= int(cost)
+	d.spend(uintptr(n)*size + unsafe.Sizeof(wireObject{}))
+}
+
+var errTooMuchMemory = fmt.Errorf("%w: it would take more memory than the receiver's limit allows; send it in parts, or raise the limit", ErrTooLarge)
+
+func (d *decoder) spend(memory uintptr) {
+	if uint64(memory) > d.memoryLeft {
+		panic(decodeFailure{errTooMuchMemory})
+	}
+	d.memoryLeft -= uint64(memory)
 }
 
 func (d *decoder) follow(task wireTask) {
 	if d.depth >= wireDepth || d.keyDepth > 0 {
+		d.spend(unsafe.Sizeof(task))
 		d.tasks = append(d.tasks, task)
 		return
 	}
@@ -211,7 +233,7 @@ func (d *decoder) objectNumbered(number int) wireObject {
 
 // object allocates, numbers and reads n values of a type that has a size.
 func (d *decoder) object(t *wireType, n int) unsafe.Pointer {
-	d.pay(n, t.min)
+	d.pay(n, t.min, t.size)
 	var data unsafe.Pointer
 	if t.dense {
 		memory := d.memory(t.ops[0].kind, n*t.min)

@@ -313,7 +313,7 @@ func (e *encoder) intoBlock(t *wireType, lo, hi uintptr, n int) bool {
 	whole := e.typeOf(b.plan)
 	switch {
 	case !whole.holds(b.n, lo-start, t, count(n)):
-		e.refuse(t.typ, &aliasRule)
+		e.refuse(t.typ, &wireInsideRule)
 	case b.dst != nil:
 		e.begin(refKnown, n)
 		e.count(*(*int)(b.dst))

@@ -72,7 +72,7 @@ func DecodeError(data []byte, limit int) (decoded, malformed error) {
 	if len(data) > limit {
 		return nil, tooLarge(limit)
 	}
-	d := newDecoder(data)
+	d := newDecoder(data, limit)
 	defer d.release()
 	defer catchDecodeFailure(&malformed)
 	return d.loneError(), nil
@@ -94,8 +94,8 @@ func (d *decoder) loneError() (err error) {
 // interface of type static holds it. That is so where a stand-in could take its
 // place: in an error, and in an any that is part of an error.
 func needsRecord(static reflect.Type, t *wireType, errorDepth, keyDepth int) bool {
-	if keyDepth > 0 && t.nests {
-		return false // its boxes count towards maxKeyDepth
+	if keyDepth > 0 && !t.plan.direct {
+		return false // a key is spelled out, so that hashing it costs no more than reading it
 	}
 	return static == errorType || errorType.Implements(static) && (errorDepth > 0 || static.NumMethod() > 0)
 }
@@ -159,8 +159,6 @@ func (e *encoder) errorRecord(err error) {
 	sent.order = append(sent.order, key)
 }
 
-var wireErrorCycleRule = refuse("it is an error that holds itself", "break the cycle")
-
 // errorValue writes a one, a length, and the type and value of err. It writes
 // nothing, and returns false, if the value is refused or does not fit.
 func (e *encoder) errorValue(err error) bool {
@@ -219,13 +217,13 @@ type receivedErrors struct {
 type receivedError struct {
 	err    error
 	weight int
-	nests  bool // hashing it would look inside boxes that the sender chose
+	boxed  bool // hashing it would read a value that the sender chose
 }
 
 func (d *decoder) heldError() error {
 	record := d.errorRecord()
-	if record.nests && d.keyDepth > 0 {
-		malformed("an error in a map key is nested")
+	if record.boxed && d.keyDepth > 0 {
+		malformed("an error in a map key is not spelled out")
 	}
 	d.received.weight += record.weight
 	return record.err
@@ -266,7 +264,7 @@ func (d *decoder) errorRecord() receivedError {
 func (d *decoder) errorValue(data []byte) (value receivedError, err error) {
 	r := &d.received
 	records, depth, weight := len(r.records), r.depth, r.weight
-	inner := newDecoder(data)
+	inner := newDecoder(data, 0)
 	inner.incoming, r.weight = d.incoming, 1
 	defer func() {
 		inner.release()
@@ -277,12 +275,12 @@ func (d *decoder) errorValue(data []byte) (value receivedError, err error) {
 	t := inner.typeName(inner.count())
 	tag := t.tagIn(errorType)
 	inner.types = inner.types[:0]
-	inner.pay(1, t.min)
+	inner.pay(1, t.min, t.size)
 	held := inner.heap.allocate(t.plan, 1)
 	if inner.decode(t, held); t.plan.direct {
 		held = loadWord(held)
 	}
 	*(*ifaceWords)(unsafe.Pointer(&value.err)) = ifaceWords{tag, held}
-	value.weight, value.nests = r.weight, t.nests
+	value.weight, value.boxed = r.weight, !t.plan.direct
 	return value, nil
 }

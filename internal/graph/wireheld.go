@@ -131,7 +131,7 @@ func (d *decoder) held(static reflect.Type) ifaceWords {
 		v.data = d.word(t)
 		return v
 	}
-	d.pay(1, t.min)
+	d.pay(1, t.min, t.size)
 	v.data = d.heap.allocate(t.plan, 1)
 	switch {
 	case !t.nests:

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"bytes"
+	"fmt"
 	"log/slog"
 	"reflect"
 	"sync"
@@ -49,12 +50,21 @@ func init() {
 }
 
 func putBinary(e *encoder, t *wireType, src unsafe.Pointer) {
-	data, err := reflect.NewAt(t.typ, src).Interface().(binaryValue).MarshalBinary()
+	data, err := marshal(reflect.NewAt(t.typ, src).Interface().(binaryValue))
 	if err != nil {
 		e.fail(&Error{Type: t.typ, Reason: "its MarshalBinary method failed", Err: err})
 	} else if e.count(len(data)); e.expect(len(data)) {
 		e.buf = append(e.buf, data...)
 	}
+}
+
+func marshal(v binaryValue) (data []byte, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("panic: %v", r)
+		}
+	}()
+	return v.MarshalBinary()
 }
 
 func getBinary(d *decoder, t *wireType, dst unsafe.Pointer) {
@@ -66,7 +76,16 @@ func getBinary(d *decoder, t *wireType, dst unsafe.Pointer) {
 func putLogValue(e *encoder, _ *wireType, src unsafe.Pointer) { e.any((*slog.Value)(src).Any()) }
 
 func getLogValue(d *decoder, _ *wireType, dst unsafe.Pointer) {
-	*(*slog.Value)(dst) = slog.AnyValue(d.any())
+	held := d.any()
+	attrs, isGroup := held.([]slog.Attr)
+	if !isGroup {
+		*(*slog.Value)(dst) = slog.AnyValue(held)
+		return
+	}
+	// GroupValue would read, and might copy, attributes that many groups share.
+	*(*slog.Value)(dst) = slog.GroupValue()
+	words := (*logValueWords)(dst)
+	words.number, words.held.data = uint64(len(attrs)), unsafe.Pointer(unsafe.SliceData(attrs))
 }
 
 func putAtomicScalar(e *encoder, t *wireType, src unsafe.Pointer) {
@@ -153,7 +172,7 @@ func getWeak(d *decoder, t *wireType, dst unsafe.Pointer) {
 // uniqueCodecOf returns the codec of a unique.Handle and the type of its value.
 // Only generic code can make a handle, so the value types are a fixed list.
 func uniqueCodecOf(t reflect.Type) (*wireCodec, reflect.Type) {
-	if value := t.Field(0).Type.Elem(); uniqueCodecs[value] != nil {
+	if value := t.Field(0).Type.Elem(); uniqueCodecs[value] != nil && !sharedTypes[value] {
 		return uniqueCodecs[value], value
 	}
 	return zeroOnly(&wireUniqueRule), nil

@@ -79,6 +79,13 @@ func (t *wireType) releaseCursor(c *mapCursor) {
 // mapObject is the n of a wireObject that is a map.
 const mapObject = -1
 
+// Roughly what the runtime allocates for a small map.
+const (
+	emptyMapSize  = 48
+	mapGroupSlots = 8
+	maxMapSlot    = 256
+)
+
 func (d *decoder) mapReference(t *wireType) unsafe.Pointer {
 	switch d.byte() {
 	case refNil:
@@ -92,7 +99,8 @@ func (d *decoder) mapReference(t *wireType) unsafe.Pointer {
 		if t.key.min == 0 && n > 1 {
 			break
 		}
-		d.pay(n, t.key.min+t.elem.min)
+		d.pay(n, t.key.min+t.elem.min, 2*(t.key.size+t.elem.size))
+		d.spend(emptyMapSize + mapGroupSlots*min(uintptr(n), 1)*min(t.key.size+t.elem.size, maxMapSlot))
 		m := reflect.MakeMapWithSize(t.typ, n).UnsafePointer()
 		d.objects = append(d.objects, wireObject{t, m, mapObject})
 		if n > 0 {

@@ -33,7 +33,10 @@ var (
 		"send the key or the state in its marshalled form")
 	wireUniqueRule = refuse("only handles of strings and of predeclared integers can be made again in another process",
 		"send its Value, and call unique.Make on the other side")
-	wireDeepKeyRule = refuse("it is nested in too many interfaces to be a map key",
+	wireInsideRule = refuse("it points inside a value that crosses only as a whole, or that it views through package unsafe",
+		"send only one of the two")
+	wireErrorCycleRule = refuse("it is an error that holds itself", "break the cycle")
+	wireDeepKeyRule    = refuse("it is nested in too many interfaces to be a map key",
 		"use a flatter key, or a pointer")
 )
 
@@ -46,12 +49,16 @@ var (
 // wireCodecOf returns the codec of t, or nil if t crosses by its structure, and
 // the type that the codec's values contain, if any. compileMu must be held.
 func wireCodecOf(t reflect.Type) (*wireCodec, reflect.Type) {
+	var sole reflect.StructField
+	if t.Kind() == reflect.Struct && t.NumField() == 1 {
+		sole = t.Field(0)
+	}
 	rule := ruleOf(t)
 	switch method, _ := copyMethodOf(t); {
 	case sharedTypes[t]:
 		return refusing(t, &wireSharedRule), nil
 	case rule.Treatment == Refused:
-		return refusing(t, &rule), nil
+		return refusing(t, betweenProcesses(rule)), nil
 	case rule.Treatment == ByHandle:
 		return refusing(t, &wireHandleRule), nil
 	case method != nil && t.PkgPath() == modulePath+"/transfer":
@@ -66,8 +73,10 @@ func wireCodecOf(t reflect.Type) (*wireCodec, reflect.Type) {
 		return logValueCodec, nil
 	case t == locationType:
 		return locationCodec, nil
-	case t.Kind() == reflect.Struct && t.NumField() == 1 && t.Field(0).PkgPath == "unique":
+	case sole.PkgPath == "unique":
 		return uniqueCodecOf(t)
+	case sole.Type != nil && sole.Type.Kind() == reflect.Pointer && movers[sole.Type.Elem()] != nil:
+		return zeroOnly(&wireMoverRule), nil // the error names the wrapper, which users know
 	case t.PkgPath() == "net/netip" && t.Name() == "Addr":
 		return binaryCodec, nil
 	}
@@ -115,19 +124,28 @@ func wireRefusalOf(t reflect.Type) *Rule {
 		case rule.Treatment == Interned:
 			return &wireLocalRule
 		case rule.Treatment == Refused:
-			return &rule
+			return betweenProcesses(rule)
 		case IsCType(t.Elem().Name()):
 			return &wireAddressRule
 		}
 	default:
 	}
 	switch path := t.PkgPath(); {
-	case ruleOf(t).Treatment != Structural, path == "hash/maphash":
+	case ruleOf(t).Treatment != Structural && t.Kind() > reflect.Complex128, path == "hash/maphash":
 		return &wireLocalRule
 	case strings.HasPrefix(path, "crypto/internal/"), strings.HasPrefix(path, "vendor/golang.org/x/crypto/"):
 		return &wireCryptoRule
 	}
 	return nil
+}
+
+// betweenProcesses returns rule without the advice to share or move the value.
+func betweenProcesses(rule Rule) *Rule {
+	rule.Fix = strings.TrimSuffix(rule.Fix, ", or hand it over with transfer.Move")
+	if strings.Contains(rule.Fix, "transfer.Share") {
+		rule.Fix = "keep it on this side, and make another on the other side"
+	}
+	return &rule
 }
 
 // definedAs reports whether t is the struct type base, or was declared as one.

@@ -141,7 +141,7 @@ func causesOf(err any) (causes []error) {
 // sentinelsUnder returns the sentinels in the chain of err, however long it is.
 func sentinelsUnder(err error) (found []error) {
 	seen := map[ifaceWords]bool{}
-	for stack := causesOf(err); len(stack) > 0 && len(seen) < maxErrorWeight; {
+	for stack := []error{err}; len(stack) > 0 && len(seen) < maxErrorWeight; {
 		next := stack[len(stack)-1]
 		if stack = stack[:len(stack)-1]; seen[wordsOf(next)] {
 			continue

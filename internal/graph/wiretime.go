@@ -102,7 +102,19 @@ func (d *decoder) zone(t time.Time) (zone *time.Location, missing string) {
 			return zone, ""
 		}
 	}
-	return time.FixedZone(string(abbreviation), offset), missing
+	key := fixedZone{string(abbreviation), offset}
+	if zone = d.fixedZones[key]; zone == nil {
+		d.spend(2 * unsafe.Sizeof(time.Location{}))
+		zone = time.FixedZone(key.abbreviation, offset)
+		put(&d.fixedZones, key, zone)
+	}
+	return zone, missing
+}
+
+// A fixedZone is made once for a message, so that equal times in it stay ==.
+type fixedZone struct {
+	abbreviation string
+	offset       int
 }
 
 // Loading a zone reads files, so results are kept, and one message gets only a

@@ -158,7 +158,7 @@ func (c *wireCompiler) build(t *wireType) *wireType {
 		switch o.kind {
 		case wireBytes, wireBools:
 			t.min += int(o.size)
-			t.dense = o.size == t.size
+			t.dense = len(t.ops) == 1 && o.size == t.size
 		case wireArray, wireFlatArray:
 			t.min += o.count * o.elem.min
 			t.nests = t.nests || o.elem.nests
