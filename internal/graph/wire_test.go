@@ -9,6 +9,7 @@ import (
 	"math"
 	"math/big"
 	"net/netip"
+	"reflect"
 	"regexp"
 	"runtime"
 	"runtime/debug"
@@ -65,6 +66,7 @@ type wireRecord struct {
 }
 
 func TestWireValuesArriveEqual(t *testing.T) {
+	graph.WireFor[wireRecord]()
 	var document any
 	require.NoError(t, json.Unmarshal([]byte(`{"a":[1,"b",null,true,{"c":[]}],"d":{}}`), &document))
 	record := wireRecord{-1, true, 7, "name", [3]bool{true, false, true}, [2]string{"a", ""}, 1i}
@@ -85,6 +87,7 @@ func TestWireValuesArriveEqual(t *testing.T) {
 		"empty key":    arrivesEqual(map[struct{}]struct{}{{}: {}}),
 		"big":          arrivesEqual(new(big.Int).Lsh(big.NewInt(-3), 300)),
 		"netip":        arrivesEqual([]netip.Addr{{}, netip.MustParseAddr("::ffff:1.2.3.4"), netip.MustParseAddr("fe80::1%a")}),
+		"types":        arrivesEqual([]reflect.Type{nil, reflect.TypeFor[any](), reflect.TypeFor[wireRecord]()}),
 		"prefix":       arrivesEqual(netip.MustParsePrefix("10.0.0.0/8")),
 	} {
 		t.Run(name, test)

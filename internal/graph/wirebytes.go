@@ -3,7 +3,6 @@ package graph
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -117,11 +116,10 @@ func (w *wireWriter) finish() []byte {
 // A decodeFailure is the panic by which decoding stops.
 type decodeFailure struct{ err error }
 
-var errMalformed = errors.New("transfer: malformed message from another process")
+// A malformation is a panic like decodeFailure, cheap enough to inline.
+type malformation string
 
-func malformed(what string) {
-	panic(decodeFailure{fmt.Errorf("%w: %s; check that both sides use the same types and the same version of Cloister", errMalformed, what)})
-}
+func malformed(what malformation) { panic(what) }
 
 func undecodable(format string, args ...any) {
 	panic(decodeFailure{fmt.Errorf("transfer: cannot receive "+format, args...)})
@@ -135,7 +133,8 @@ func catchDecodeFailure(err *error) {
 	case decodeFailure:
 		*err = r.err
 	default:
-		*err = fmt.Errorf("%w: %v", errMalformed, r)
+		*err = fmt.Errorf("transfer: malformed message from another process: %v; "+
+			"check that both sides use the same types and the same version of Cloister", r)
 	}
 }
 
@@ -153,7 +152,13 @@ func (r *wireReader) take(n int) []byte {
 	return r.data[r.pos-n : r.pos]
 }
 
-func (r *wireReader) byte() byte { return r.take(1)[0] }
+func (r *wireReader) byte() byte {
+	if uint(r.pos) >= uint(len(r.data)) {
+		malformed("it ends early")
+	}
+	r.pos++
+	return r.data[r.pos-1]
+}
 
 // count returns a number that is not negative.
 func (r *wireReader) count() int {
@@ -206,8 +211,10 @@ func (r *wireReader) flat(ops []wireOp, dst unsafe.Pointer) {
 			for j := range uintptr(o.count) {
 				r.flat(o.elem.ops, unsafe.Add(d, j*o.elem.size))
 			}
+		case wireBools:
+			copy(unsafe.Slice((*byte)(d), o.size), r.memory(wireBools, int(o.size)))
 		default:
-			copyBytes(d, unsafe.Pointer(unsafe.SliceData(r.memory(o.kind, int(o.size)))), o.size)
+			copyBytes(d, unsafe.Pointer(unsafe.SliceData(r.take(int(o.size)))), o.size)
 		}
 	}
 }

@@ -97,33 +97,36 @@ func (d *decoder) pay(n, each int, size uintptr) {
 	d.spend(uintptr(n)*size + unsafe.Sizeof(wireObject{}))
 }
 
-var errTooMuchMemory = fmt.Errorf("%w: it would take more memory than the receiver's limit allows; send it in parts, or raise the limit", ErrTooLarge)
+var tooMuchMemory any = decodeFailure{fmt.Errorf("%w: it would take more memory than the receiver's limit allows; send it in parts, or raise the limit", ErrTooLarge)}
 
 func (d *decoder) spend(memory uintptr) {
 	if uint64(memory) > d.memoryLeft {
-		panic(decodeFailure{errTooMuchMemory})
+		panic(tooMuchMemory)
 	}
 	d.memoryLeft -= uint64(memory)
 }
 
-func (d *decoder) follow(task wireTask) {
+func (d *decoder) follow(task *wireTask) {
 	if d.depth >= wireDepth || d.keyDepth > 0 {
-		d.spend(unsafe.Sizeof(task))
-		d.tasks = append(d.tasks, task)
+		d.spend(unsafe.Sizeof(*task))
+		d.tasks = append(d.tasks, *task)
 		return
 	}
 	d.depth++
-	d.contents(&task)
+	d.contents(task)
 	d.depth--
 }
 
 func (d *decoder) contents(task *wireTask) {
 	outer := d.box
 	d.box = task.number
-	if task.isMap {
+	switch {
+	case task.isMap:
 		d.entries(task.t, task.data, task.n)
-	} else {
-		d.values(task.t, task.data, count(task.n))
+	case task.n == 1:
+		d.value(task.t, task.data)
+	default:
+		d.values(task.t, task.data, task.n)
 	}
 	d.box = outer
 }
@@ -141,7 +144,9 @@ func (d *decoder) value(t *wireType, dst unsafe.Pointer) {
 		o := &t.ops[i]
 		switch to := unsafe.Add(dst, o.offset); o.kind {
 		case wirePointer:
-			storeWord(to, d.pointer(o.self))
+			if ref := d.byte(); ref != refNil {
+				storeWord(to, d.pointer(ref, o.self))
+			}
 		case wireSlice:
 			if ref := d.byte(); ref != refNil {
 				n := d.count()
@@ -151,6 +156,8 @@ func (d *decoder) value(t *wireType, dst unsafe.Pointer) {
 			storeWord(to, d.mapReference(o.self))
 		case wireInterface:
 			*(*ifaceWords)(to) = d.held(o.self.typ)
+		case wireString:
+			*(*string)(to) = d.string()
 		case wireArray:
 			d.values(o.elem, to, o.count)
 		case wireSpecial:
@@ -167,7 +174,7 @@ func (d *decoder) word(t *wireType) unsafe.Pointer {
 	switch o := &t.ops[0]; {
 	case len(t.ops) > 1:
 	case o.kind == wirePointer:
-		return d.pointer(o.self)
+		return d.pointer(d.byte(), o.self)
 	case o.kind == wireMap:
 		return d.mapReference(o.self)
 	}
@@ -176,8 +183,8 @@ func (d *decoder) word(t *wireType) unsafe.Pointer {
 	return *word
 }
 
-func (d *decoder) pointer(t *wireType) unsafe.Pointer {
-	switch ref := d.byte(); ref {
+func (d *decoder) pointer(ref byte, t *wireType) unsafe.Pointer {
+	switch ref {
 	case refNil:
 		return nil
 	case refError:
@@ -243,7 +250,7 @@ func (d *decoder) object(t *wireType, n int) unsafe.Pointer {
 	}
 	d.objects = append(d.objects, wireObject{t, data, n})
 	if !t.dense {
-		d.follow(wireTask{t: t, data: data, n: n})
+		d.follow(&wireTask{t: t, data: data, n: n})
 	}
 	return data
 }

@@ -177,6 +177,10 @@ func (e *encoder) value(t *wireType, src unsafe.Pointer) {
 		}
 		switch s := unsafe.Add(src, o.offset); o.kind {
 		case wirePointer:
+			if loadWord(s) == nil {
+				e.byte(refNil)
+				continue
+			}
 			e.pointer(o.self, loadWord(s))
 		case wireSlice:
 			e.slice(o.elem, (*sliceWords)(s))

@@ -239,6 +239,7 @@ func (d *decoder) errorRecord() receivedError {
 	if r.depth++; r.depth > maxErrorDepth+1 {
 		malformed("errors are nested too deeply")
 	}
+	d.spend(unsafe.Sizeof(receivedError{}) + unsafe.Sizeof(joinedStandIn{}))
 	record := receivedError{err: sentinels.named(d.bytes()), weight: 1}
 	text := d.bytes()
 	var causes []error

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/netip"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -41,6 +42,7 @@ type wireSampler struct {
 	Count   atomic.Int32
 	Locks   []sync.RWMutex
 	Func    func()
+	Type    reflect.Type
 }
 
 func wireSeeds(t testing.TB) [][]byte {
@@ -51,7 +53,7 @@ func wireSeeds(t testing.TB) [][]byte {
 		Nodes: []*wireNode{node}, Records: make([]wireRecord, 1), Keys: map[any]error{wirePair{1, errWire}: err},
 		Err: err, Text: time.Second, When: time.Unix(1, 2).In(time.FixedZone("a", 1)), Zone: time.Local,
 		Address: netip.IPv6Loopback(), Name: unique.Make("a"), Attr: slog.Group("g", "a", 1), Weak: weak.Make(node),
-		Tally: &wireTally{text: "a"}, Locks: make([]sync.RWMutex, 2),
+		Tally: &wireTally{text: "a"}, Locks: make([]sync.RWMutex, 2), Type: reflect.TypeFor[wireNode](),
 	}
 	full.Entries.Store(1, node)
 	full.Value.Store(2)
@@ -139,6 +141,10 @@ func TestWireRejectsUnsoundMessages(t *testing.T) {
 	box := encoded[any](t, wirePair{})
 	box = slices.Clip(box[:len(box)-2])
 	list := encoded[any](t, []int(nil))
+	deepKey := append([]byte{1, 1}, encoded[any](t, [1]any{})...)
+	once := encoded[any](t, [1]any{[1]any{}})
+	deepKey = append(deepKey[:len(deepKey)-1], slices.Repeat(once[len(deepKey)-3:len(once)-1], 200)...)
+	graph.WireFor[[1]any]()
 
 	for _, c := range []struct {
 		err  error
@@ -155,6 +161,8 @@ func TestWireRejectsUnsoundMessages(t *testing.T) {
 		{rejected[any](append(box, 2, 0, 0)...), "holds itself"},
 		{rejected[fmt.Stringer](list...), "does not implement"},
 		{rejected[map[any]struct{}](append([]byte{1, 1}, list...)...), "unhashable"},
+		{rejected[map[any]struct{}](deepKey...), "nested too deeply"},
+		{rejected[error](encoded[any](t, errors.New("text"))...), "lacks its text"},
 		{rejected[func()](1), "cannot leave"},
 	} {
 		assert.ErrorContains(t, c.err, c.want)

@@ -139,7 +139,7 @@ func (d *decoder) held(static reflect.Type) ifaceWords {
 	case d.keyDepth == 0:
 		d.boxes.link(d.box, len(d.objects), false)
 		d.objects = append(d.objects, wireObject{t, v.data, boxed})
-		d.follow(wireTask{t: t, data: v.data, n: single, number: len(d.objects)})
+		d.follow(&wireTask{t: t, data: v.data, n: 1, number: len(d.objects)})
 	case d.keyDepth > maxKeyDepth:
 		malformed("a map key is nested too deeply")
 	default:

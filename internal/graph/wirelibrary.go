@@ -17,6 +17,7 @@ import (
 var (
 	resetCodec, binaryCodec, timeCodec, locationCodec, logValueCodec, weakCodec *wireCodec
 	atomicScalarCodec, atomicPointerCodec, atomicValueCodec, syncMapCodec       *wireCodec
+	reflectTypeCodec                                                            *wireCodec
 
 	uniqueCodecs = map[reflect.Type]*wireCodec{} // by the type of the handle's value
 )
@@ -30,6 +31,7 @@ func init() {
 	timeCodec = &wireCodec{put: putTime, get: getTime}
 	locationCodec = &wireCodec{put: putLocation, get: getLocation}
 	logValueCodec = &wireCodec{put: putLogValue, get: getLogValue, nests: true}
+	reflectTypeCodec = &wireCodec{put: putReflectType, get: getReflectType}
 	weakCodec = &wireCodec{put: putWeak, get: getWeak}
 	atomicScalarCodec = &wireCodec{put: putAtomicScalar, get: getAtomicScalar}
 	atomicPointerCodec = &wireCodec{put: putAtomicPointer, get: getAtomicPointer}
@@ -70,6 +72,20 @@ func marshal(v binaryValue) (data []byte, err error) {
 func getBinary(d *decoder, t *wireType, dst unsafe.Pointer) {
 	if err := reflect.NewAt(t.typ, dst).Interface().(binaryValue).UnmarshalBinary(bytes.Clone(d.bytes())); err != nil {
 		undecodable("a %v: its UnmarshalBinary method failed: %w", t.typ, err)
+	}
+}
+
+func putReflectType(e *encoder, t *wireType, src unsafe.Pointer) {
+	if loadWord(src) == nil {
+		e.byte(heldNil)
+		return
+	}
+	e.typeName(wireTypeOf(ifaceWords{typeTag(t.typ), loadWord(src)}.value().(reflect.Type)))
+}
+
+func getReflectType(d *decoder, _ *wireType, dst unsafe.Pointer) {
+	if code := d.count(); code != heldNil {
+		storeWord(dst, typeTag(d.typeName(code).typ))
 	}
 }
 
@@ -137,7 +153,9 @@ func putSyncMap(e *encoder, _ *wireType, src unsafe.Pointer) {
 }
 
 func getSyncMap(d *decoder, _ *wireType, dst unsafe.Pointer) {
+	const entrySize = 128 // roughly, with its share of the tree
 	for d.byte() != 0 {
+		d.spend(entrySize)
 		d.keyDepth++
 		key := d.any()
 		d.keyDepth--

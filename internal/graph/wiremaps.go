@@ -104,7 +104,7 @@ func (d *decoder) mapReference(t *wireType) unsafe.Pointer {
 		m := reflect.MakeMapWithSize(t.typ, n).UnsafePointer()
 		d.objects = append(d.objects, wireObject{t, m, mapObject})
 		if n > 0 {
-			d.follow(wireTask{t: t, data: m, n: n, isMap: true})
+			d.follow(&wireTask{t: t, data: m, n: n, isMap: true})
 		}
 		return m
 	}

@@ -41,7 +41,8 @@ func KnowTypesOf(samples ...any) {
 
 func init() {
 	knownTypes.pending = slices.Clone(builtinTypes)
-	KnowTypesOf(io.EOF, errors.Join(io.EOF), fmt.Errorf("%w", io.EOF), fmt.Errorf("%w%w", io.EOF, io.EOF), time.UTC)
+	KnowTypesOf(io.EOF, errors.Join(io.EOF), fmt.Errorf("%w", io.EOF), fmt.Errorf("%w%w", io.EOF, io.EOF),
+		time.UTC, timeType, &Error{})
 }
 
 var knownTypes = typeDirectory{byName: map[string][]reflect.Type{}}

@@ -5,8 +5,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"hash/maphash"
+	"image/color"
 	"os"
-	"reflect"
 	"runtime"
 	"strings"
 	"testing"
@@ -51,7 +51,7 @@ func (w *wireCloner) TransferCopy(dst *wireCloner, _ *graph.Scope) error {
 func (*wireStamped) TransferCopy(*wireStamped, *graph.Scope) error { return nil }
 
 func TestWireRefusesWithAPath(t *testing.T) {
-	type pooled struct{ n int }
+	type pooled struct{ N int }
 	graph.ShareType[pooled]()
 	channel, err := transfer.NewChannel[int](1)
 	require.NoError(t, err)
@@ -68,7 +68,7 @@ func TestWireRefusesWithAPath(t *testing.T) {
 		"can move to another thread":  {state},
 		"shared or moved":             {transfer.Share(new(int)), transfer.Move(new(1)), pooled{}, &pooled{}},
 		"a WeakMap":                   {transfer.NewWeakMap[int, int]()},
-		"only inside this process":    {reflect.TypeFor[int](), maphash.MakeSeed()},
+		"only inside this process":    {color.RGBAModel, maphash.MakeSeed()},
 		"its TransferCopy method":     {wireCloner{}, &wireStamped{}},
 		"depends on the machine":      {sha256.New()},
 		"only handles of strings and": {unique.Make(1.5)},
@@ -91,6 +91,9 @@ func TestWireRefusesViewsThatItCannotRebuild(t *testing.T) {
 	whole := new([2]uint64)
 	assert.Equal(t, "views.Part", wireRefusal(t, views{whole, (*uint32)(unsafe.Pointer(&whole[1]))}).Path)
 
+	tally := &wireTally{text: "a"}
+	assert.Equal(t, "value[1]", wireRefusal(t, []any{tally, &tally.text}).Path)
+
 	var key any
 	for range 200 {
 		key = [1]any{key}
@@ -98,10 +101,15 @@ func TestWireRefusesViewsThatItCannotRebuild(t *testing.T) {
 	assert.Contains(t, wireRefusal(t, map[any]int{key: 1}).Reason, "map key")
 }
 
+func TestWireRefusalsCrossAsThemselves(t *testing.T) {
+	refusal := wireRefusal(t, struct{ Log *os.File }{os.Stdin})
+	assert.Equal(t, refusal, sentError(t, refusal, wireLimit))
+}
+
 func TestWireFollowsLaterRules(t *testing.T) {
-	type late struct{ n int }
+	type late struct{ N int }
 	wire := graph.WireFor[[]late]()
-	data := encoded(t, []late{{1}})
+	data := encoded(t, []int{1}) // as a sender without the rule would write it
 	graph.ShareType[late]()
 	_, err := wire.Append(nil, []late{{1}}, wireLimit)
 	require.ErrorContains(t, err, "shared")
@@ -149,20 +157,20 @@ func wireVariants() (same [2][16]byte, different [][16]byte) {
 	{
 		type job struct {
 			A    []inner
-			next *job
+			Next *job
 		}
 		same[0] = graph.WireFor[job]().Fingerprint()
 	}
 	{
 		type job struct {
 			A    []inner `json:"a"`
-			next *job
+			Next *job
 		}
 		same[1] = graph.WireFor[job]().Fingerprint()
 	}
 	{
 		type job struct {
-			next *job
+			Next *job
 			A    []inner
 		}
 		different = append(different, graph.WireFor[job]().Fingerprint())
@@ -170,14 +178,14 @@ func wireVariants() (same [2][16]byte, different [][16]byte) {
 	{
 		type job struct {
 			B    []inner
-			next *job
+			Next *job
 		}
 		different = append(different, graph.WireFor[job]().Fingerprint())
 	}
 	{
 		type task struct {
 			A    []inner
-			next *task
+			Next *task
 		}
 		different = append(different, graph.WireFor[task]().Fingerprint())
 	}
@@ -185,7 +193,7 @@ func wireVariants() (same [2][16]byte, different [][16]byte) {
 		type inner struct{ N uint }
 		type job struct {
 			A    []inner
-			next *job
+			Next *job
 		}
 		different = append(different, graph.WireFor[job]().Fingerprint())
 	}

@@ -41,9 +41,10 @@ var (
 )
 
 var (
-	timeType     = reflect.TypeFor[time.Time]()
-	locationType = reflect.TypeFor[*time.Location]()
-	logValueType = reflect.TypeFor[slog.Value]()
+	timeType        = reflect.TypeFor[time.Time]()
+	locationType    = reflect.TypeFor[*time.Location]()
+	reflectTypeType = reflect.TypeOf(timeType)
+	logValueType    = reflect.TypeFor[slog.Value]()
 )
 
 // wireCodecOf returns the codec of t, or nil if t crosses by its structure, and
@@ -73,6 +74,8 @@ func wireCodecOf(t reflect.Type) (*wireCodec, reflect.Type) {
 		return logValueCodec, nil
 	case t == locationType:
 		return locationCodec, nil
+	case t == reflectTypeType:
+		return reflectTypeCodec, nil
 	case sole.PkgPath == "unique":
 		return uniqueCodecOf(t)
 	case sole.Type != nil && sole.Type.Kind() == reflect.Pointer && movers[sole.Type.Elem()] != nil:
