@@ -49,8 +49,8 @@ func (n *node) self() *node { return n }
 // Holder implements queue.Consumer.
 func (n *node) Holder() *wait.Party { return n.cell.Party() }
 
-// Prospect implements queue.Consumer.
-func (n *node) Prospect() wait.Outlook { return wait.WakingIf(n.cell.Waking()) }
+// Crowded implements queue.Consumer.
+func (n *node) Crowded() bool { return false }
 
 // milestone is the Producer of a node's start and end.
 type milestone node
@@ -58,7 +58,7 @@ type milestone node
 func (m *milestone) Abort(error)              {}
 func (m *milestone) Assist(*wait.Party, bool) {}
 func (m *milestone) Holder() *wait.Party      { return m.cell.Party() }
-func (m *milestone) Outlook() wait.Outlook    { return (*node)(m).Prospect() }
+func (m *milestone) Crowded() bool            { return false }
 
 // Spinner is nil for a thread of the actor's own, which is quicker to start or end
 // when the waiter hands over its processor.

@@ -88,9 +88,8 @@ func (p *process[M, R]) Len() int { return p.queue.Len() }
 
 func (p *process[M, R]) Ready() bool { return p.queue.HasItem() || p.queue.Closed() }
 
-func (p *process[M, R]) Outlook() wait.Outlook { return wait.WakingIf(p.queue.ProducerWaking()) }
-
 func (p *process[M, R]) Next() any {
+	p.queue.Pace()
 	switch p.queue.Take(&p.current) { //nolint:errorlint // never wrapped
 	case nil:
 		return p

@@ -13,7 +13,6 @@ import (
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
-	"github.com/cloister-go/cloister/internal/wait"
 )
 
 // PinProps returns a copy of props whose actors each run on a pinned thread, and
@@ -137,11 +136,11 @@ func (g *guest) Stopped() {
 	}
 }
 
-func (g *guest) evict(*threads)        { g.Post(&proto.PoisonPill{}) }
-func (g *guest) Gone()                 { g.home.leave() }
-func (g *guest) Len() int              { return g.queue.Len() }
-func (g *guest) Ready() bool           { return g.queue.HasItem() }
-func (g *guest) Outlook() wait.Outlook { return wait.Working }
+func (g *guest) evict(*threads) { g.Post(&proto.PoisonPill{}) }
+func (g *guest) Gone()          { g.home.leave() }
+func (g *guest) Len() int       { return g.queue.Len() }
+func (g *guest) Ready() bool    { return g.queue.HasItem() }
+func (g *guest) Crowded() bool  { return false }
 
 // A guest starts, fails and restarts in Proto.Actor's way, so these are not called.
 

@@ -24,7 +24,7 @@ func newRequest[R any](ctx context.Context, to *node) *request[R] {
 func (r *request[R]) Abort(cause error)        { r.work.Core().Fail(cause) }
 func (r *request[R]) Assist(*wait.Party, bool) {}
 func (r *request[R]) Holder() *wait.Party      { return r.origin.to.Holder() }
-func (r *request[R]) Outlook() wait.Outlook    { return r.origin.to.Prospect() }
+func (r *request[R]) Crowded() bool            { return false }
 func (r *request[R]) Spinner() *wait.Spinner   { return &r.origin.to.asks }
 
 // origin is the sender's context, as belonging to the receiver.

@@ -15,6 +15,7 @@ type figures struct {
 
 // sample times a contender for about d.
 func sample(r row, c contender, d time.Duration) figures {
+	defer func() { sampleSystem = nil }()
 	run, done := c.setup()
 	if done != nil {
 		defer done()

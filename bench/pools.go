@@ -187,11 +187,18 @@ func driveConc[A, R any](j job[A, R]) (func([]A, []R) func(), func()) {
 	}, nil
 }
 
-var protoSystem = sync.OnceValue(func() *proto.ActorSystem {
-	return proto.NewActorSystem(proto.WithLoggerFactory(func(*proto.ActorSystem) *slog.Logger {
-		return slog.New(slog.DiscardHandler)
-	}))
-})
+// sampleSystem lives for one sample. A system is 65,000 objects, and marking them
+// would slow every other contender that allocates.
+var sampleSystem *proto.ActorSystem
+
+func protoSystem() *proto.ActorSystem {
+	if sampleSystem == nil {
+		sampleSystem = proto.NewActorSystem(proto.WithLoggerFactory(func(*proto.ActorSystem) *slog.Logger {
+			return slog.New(slog.DiscardHandler)
+		}))
+	}
+	return sampleSystem
+}
 
 func driveRouter[A, R any](j job[A, R]) (func([]A, []R) func(), func()) {
 	root := protoSystem().Root

@@ -94,8 +94,8 @@ func (l *link) Holder() *wait.Party {
 	return nil
 }
 
-// Outlook gives way, since the callback needs a processor.
-func (l *link) Outlook() wait.Outlook { return wait.Crowded }
+// Spinner is nil, since the callback needs a processor.
+func (l *link) Spinner() *wait.Spinner { return nil }
 
 func derive[T, U any](f *Future[T], finally bool, fn func(T, error) (U, error)) *Future[U] {
 	if f == nil {

@@ -36,6 +36,9 @@ func Map[A, R any](ctx context.Context, p *Pool, items []A, fn func(context.Cont
 		return nil, err
 	}
 	defer runtime.KeepAlive(p)
+	if e.Shipper != nil {
+		return shipEach[A, R](ctx, e, fn, len(items), func(i int) A { return items[i] })
+	}
 	return (&mapping[struct{}, A, R]{items: items, plain: fn}).run(ctx, e)
 }
 
@@ -47,6 +50,9 @@ func MapWith[E, A, R any](ctx context.Context, p *Pool, env E, items []A, fn fun
 		return nil, err
 	}
 	defer runtime.KeepAlive(p)
+	if e.Shipper != nil {
+		return shipEach[pool.Pair[E, A], R](ctx, e, fn, len(items), func(i int) pool.Pair[E, A] { return pool.Pair[E, A]{Env: env, Item: items[i]} })
+	}
 	return (&mapping[E, A, R]{items: items, env: env, with: fn}).run(ctx, e)
 }
 

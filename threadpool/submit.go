@@ -55,36 +55,33 @@ func submit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) 
 	if err != nil {
 		return nil, err
 	}
+	if e.Shipper != nil {
+		defer runtime.KeepAlive(p)
+		return ship(ctx, e, fn, arg, block)
+	}
 	arg, receipt, err := graph.For[A]().Copy(arg)
 	if err != nil {
 		return nil, err
 	}
-	t := &task[A, R]{engine: e, fn: fn, arg: arg}
-	t.work.Parent = ctx
-	t.Core().Producer = t
+	t := &task[A, R]{fn: fn, arg: arg}
+	t.Engine, t.Work.Parent, t.Core().Producer = e, ctx, t
 	t.Core().Load(e.Cargo(receipt))
 	if err := e.Admit(ctx, t, block); err != nil {
 		receipt.Undo()
 		return nil, err
 	}
 	runtime.KeepAlive(p)
-	return (*future.Future[R])(&t.work.Of), nil
+	return (*future.Future[R])(&t.Work.Of), nil
 }
 
 // A task is a message, its future and its context in one allocation.
 type task[A, R any] struct {
-	work   promise.Work[R]
-	engine *pool.Engine
-	fn     func(context.Context, A) (R, error)
-	arg    A
+	pool.Ticket[R]
+	fn  func(context.Context, A) (R, error)
+	arg A
 }
 
-func (t *task[A, R]) Core() *promise.Core     { return t.work.Core() }
-func (t *task[A, R]) Origin() context.Context { return t.work.Parent }
-func (t *task[A, R]) Abort(cause error)       { t.engine.Abort(t, cause) }
-func (t *task[A, R]) Holder() *wait.Party     { return t.Core().Runner() }
-func (t *task[A, R]) Outlook() wait.Outlook   { return t.engine.Crew.Prospect() }
-func (t *task[A, R]) Spinner() *wait.Spinner  { return t.engine.Spinner() }
+func (t *task[A, R]) Abort(cause error) { t.Engine.Abort(t, cause) }
 
 func (t *task[A, R]) Drop() {
 	var zero A
@@ -92,28 +89,28 @@ func (t *task[A, R]) Drop() {
 }
 
 func (t *task[A, R]) Run(c *pinned.Cell) {
-	if t.engine.Begin(t, c.Party()) {
+	if t.Engine.Begin(t, c.Party()) {
 		t.execute(c)
 	}
 }
 
 func (t *task[A, R]) Assist(party *wait.Party, wary bool) {
-	if t.engine.Steal(t, party, wary) {
+	if t.Engine.Steal(t, party, wary) {
 		t.execute(pinned.Of(party))
 	}
 }
 
 func (t *task[A, R]) execute(c *pinned.Cell) {
-	e, fn, arg := t.engine, t.fn, t.arg
+	e, fn, arg := t.Engine, t.fn, t.arg
 	t.Drop()
 	started := e.Enter(t.Core(), c.Party())
 	finish := func(v R, err error) {
 		if e.Finish(t.Core(), pool.LedgerOf(c), started, err) {
-			t.work.Publish(v, err)
+			t.Work.Publish(v, err)
 		}
 	}
 	c.Guard(func() {
-		v, err := fn(t.work.Context(), arg)
+		v, err := fn(t.Work.Context(), arg)
 		finish(promise.Export(graph.For[R](), v, err))
 	}, func(ex *supervision.RemoteException) {
 		var zero R

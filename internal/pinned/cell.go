@@ -135,17 +135,14 @@ func (c *Cell) Wake() {
 	}
 }
 
-// Waking reports whether the cell's thread has been woken and does not run yet.
-func (c *Cell) Waking() bool { return c.thread.ready.Items.Waking() }
-
 // Ready reports whether an idle cell should stop spinning: it has something to
 // do, or a neighbour has.
 func (c *Cell) Ready() bool {
 	return c.tenant.Ready() || c.hasSystem.Load() || c.Contended()
 }
 
-// Outlook implements wait.Condition.
-func (c *Cell) Outlook() wait.Outlook { return c.tenant.Outlook() }
+// Crowded implements wait.Condition.
+func (c *Cell) Crowded() bool { return c.tenant.Crowded() }
 
 // Spin is an Idle for a tenant that shares its messages with no other.
 func (c *Cell) Spin() bool { return c.thread.idle.Spin(c) }

@@ -4,21 +4,32 @@ import (
 	"context"
 	"log/slog"
 	"runtime/pprof"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/cloister-go/cloister/internal/fault"
 )
 
-// DefaultSystem returns the actor system of every cell that is given no other.
-// A system takes megabytes and milliseconds to make, and no goroutine to keep,
-// so there is one, made on first use.
-var DefaultSystem = sync.OnceValue(func() *actor.ActorSystem {
-	return actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
-		return slog.New(slog.DiscardHandler)
-	}))
-})
+// DefaultSystem returns the actor system of every cell that is given no other. A
+// system takes milliseconds to make and no goroutine to keep, so there is one, made
+// on first use.
+var DefaultSystem = sync.OnceValue(func() *actor.ActorSystem { return NewSystem() })
+
+// NewSystem returns an actor system for Cloister's own use, which logs nothing.
+func NewSystem() *actor.ActorSystem {
+	system := actor.NewActorSystem(
+		actor.WithDeadLetterThrottleInterval(time.Millisecond), // how long a goroutine outlives a dead letter
+		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }),
+	)
+	// The registry comes with 32,768 maps, which every garbage collection of the
+	// program would mark for milliseconds. It works with any number of buckets.
+	registry := system.ProcessRegistry.LocalPIDs
+	registry.LocalPIDs = slices.Clone(registry.LocalPIDs[:2])
+	return system
+}
 
 // Labels returns profiler labels for a Config.
 func Labels(key, value string) context.Context {

@@ -136,8 +136,8 @@ func (b *Batch) Assist(party *wait.Party, _ bool) {
 	}
 }
 
-// Outlook implements promise.Producer.
-func (b *Batch) Outlook() wait.Outlook { return b.engine.Crew.Prospect() }
+// Crowded implements promise.Producer.
+func (b *Batch) Crowded() bool { return b.engine.Crew.Crowded() }
 
 // Spinner implements promise.Producer.
 func (b *Batch) Spinner() *wait.Spinner { return b.engine.Spinner() }

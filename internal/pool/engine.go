@@ -27,8 +27,8 @@ var (
 type Crew interface {
 	// Workers returns how many tasks it runs at once.
 	Workers() int
-	// Prospect says whether spinning for the crew's progress can pay.
-	Prospect() wait.Outlook
+	// Crowded reports whether the crew needs the processor of a caller that spins for it.
+	Crowded() bool
 	Resize(ctx context.Context, workers int) error
 	Reload(ctx context.Context) error
 	// Halt ends the contexts of the tasks that are running.
@@ -47,8 +47,10 @@ type Engine struct {
 
 	Config  Config
 	Crew    Crew
+	Shipper Shipper               // the Crew again, if its tasks leave the process
 	meters  *meters               // nil when metrics are off
 	refusal atomic.Pointer[error] // why no worker can start
+	revoked atomic.Bool           // by Cancel
 	sweeper sweeper
 	awaits  wait.Spinner
 	_       [64]byte
@@ -59,11 +61,12 @@ type Engine struct {
 	canceled         atomic.Int64
 	panics, restarts atomic.Int64
 
-	mu        sync.Mutex // guards the next five, and is taken before Queue's locks
+	mu        sync.Mutex // guards the next six, and is taken before Queue's locks
 	ledgers   map[*Ledger]struct{}
 	batches   map[*Batch]struct{}
 	closedOut tally // of ledgers and batches that have ended
 	surplus   int64 // accepted tasks less pushes
+	series    int
 	dismissed bool
 
 	stopped promise.Core
@@ -79,8 +82,8 @@ func NewEngine(cfg Config, workers int) *Engine {
 
 type consumer Engine
 
-func (c *consumer) Holder() *wait.Party    { return nil }
-func (c *consumer) Prospect() wait.Outlook { return c.Crew.Prospect() }
+func (c *consumer) Holder() *wait.Party { return nil }
+func (c *consumer) Crowded() bool       { return c.Crew.Crowded() }
 
 // Resized moves the default bound on the queue along with the number of workers.
 func (e *Engine) Resized(from, to int) { e.Queue.AddLimit(e.Config.bound(to) - e.Config.bound(from)) }
@@ -122,18 +125,18 @@ func (e *Engine) Admit(ctx context.Context, t Task, block bool) error {
 	return err
 }
 
-// Refuse fails the queued work with err, and new work too until it is called
-// with nil. The caller then calls Drained, holding no lock.
-func (e *Engine) Refuse(err error) {
+// SetRefusal refuses new work with err, until it is called with nil.
+func (e *Engine) SetRefusal(err error) {
 	if err == nil {
 		e.refusal.Store(nil)
-		return
+	} else {
+		e.refusal.Store(&err)
 	}
-	e.refusal.Store(&err)
-	e.failQueued(err)
 }
 
-func (e *Engine) failQueued(err error) {
+// FailQueued fails the work that has not started. The caller then calls Drained,
+// holding no lock.
+func (e *Engine) FailQueued(err error) {
 	for _, job := range e.Queue.Extract(func(pinned.Job) bool { return true }) {
 		if t, ok := job.(Task); ok {
 			e.Reject(t, err)
@@ -143,6 +146,9 @@ func (e *Engine) failQueued(err error) {
 	}
 	for _, b := range e.openBatches() {
 		b.Abort(err)
+	}
+	if e.Shipper != nil {
+		e.Shipper.Recall(err)
 	}
 }
 
@@ -155,9 +161,13 @@ func (e *Engine) Close() {
 // Cancel is Close, and fails the work that has not started.
 func (e *Engine) Cancel() {
 	e.Queue.Close()
-	e.failQueued(ErrCanceled)
+	e.revoked.Store(true)
+	e.FailQueued(ErrCanceled)
 	e.Drained()
 }
+
+// Canceled reports whether Cancel has been called.
+func (e *Engine) Canceled() bool { return e.revoked.Load() }
 
 // Halt is Cancel, and ends the contexts of the work that has started.
 func (e *Engine) Halt() {
@@ -174,7 +184,7 @@ func (e *Engine) Drained() {
 		return
 	}
 	e.mu.Lock()
-	dismiss := !e.dismissed && len(e.batches) == 0 && e.Queue.Len() == 0
+	dismiss := !e.dismissed && len(e.batches) == 0 && e.series == 0 && e.Queue.Len() == 0
 	e.dismissed = e.dismissed || dismiss
 	e.mu.Unlock()
 	if dismiss {

@@ -65,9 +65,13 @@ type Stats struct {
 // are not complete are the running ones, so starting a task needs no counter.
 func (e *Engine) Stats() Stats {
 	s := Stats{Workers: e.Crew.Workers(), Panics: e.panics.Load(), Restarts: e.restarts.Load()}
+	var t tally
+	if e.Shipper != nil {
+		t.pending = int64(e.Shipper.Waiting())
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	t := e.closedOut
+	t.add(e.closedOut)
 	for b := range e.batches {
 		t.add(b.tally())
 	}

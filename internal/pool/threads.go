@@ -61,19 +61,11 @@ func (t *threads) Workers() int { return int(t.size.Load()) }
 // awake returns how many workers are running or spinning.
 func (t *threads) awake() int { return int(t.active.Load()) - t.engine.Queue.Items.Asleep() }
 
-// Prospect gives way when a worker has been woken for a queued task and the
-// caller holds the last processor.
-func (t *threads) Prospect() wait.Outlook {
-	q, awake := &t.engine.Queue, t.awake()
-	switch {
-	case !q.Items.Waking():
-		return wait.Working
-	case awake <= 0:
-		return wait.Waking
-	case awake+1 >= wait.Procs() && q.HasItem():
-		return wait.Crowded
-	}
-	return wait.Working
+// Crowded is true when a worker has been woken for a queued task and the caller
+// holds the last processor.
+func (t *threads) Crowded() bool {
+	q := &t.engine.Queue
+	return q.Items.Waking() && t.awake()+1 >= wait.Procs() && q.HasItem()
 }
 
 // hire starts n workers and waits until all have booted. If one fails, or ctx
@@ -148,7 +140,7 @@ func (t *threads) replace(keep int, fresh []*worker) (old []*worker) {
 	}
 	t.standby = slices.DeleteFunc(t.standby, func(w *worker) bool { return w.dismissed })
 	if len(fresh) > 0 {
-		t.engine.Refuse(nil)
+		t.engine.SetRefusal(nil)
 	}
 	t.promote()
 	return old
@@ -188,10 +180,12 @@ func (t *threads) setBroken(w *worker, err error) {
 	case w.dismissed:
 	case err == nil:
 		delete(t.broken, w)
-		t.engine.Refuse(nil)
+		t.engine.SetRefusal(nil)
 	default:
 		if t.broken[w] = struct{}{}; len(t.broken) == len(t.roster) {
-			t.engine.Refuse(fmt.Errorf("threadpool: no worker can start, though each keeps trying: bootloader: %w", err))
+			err = fmt.Errorf("threadpool: no worker can start, though each keeps trying: bootloader: %w", err)
+			t.engine.SetRefusal(err)
+			t.engine.FailQueued(err)
 		}
 	}
 	t.mu.Unlock()

@@ -71,7 +71,7 @@ func (w *worker) Next() any {
 	}
 	q := &w.engine.Queue
 	var job pinned.Job
-	if !q.TryPop(&job) {
+	if q.Pace(); !q.TryPop(&job) {
 		w.engine.Drained()
 		return nil
 	}
@@ -83,14 +83,9 @@ func (w *worker) Ready() bool {
 	return w.woken.Load() || w.serving.Load() && w.engine.Queue.HasItem()
 }
 
-// Outlook gives way when the workers that are awake hold every processor, since
-// then nobody can be submitting.
-func (w *worker) Outlook() wait.Outlook {
-	if w.crew.awake() >= wait.Procs() {
-		return wait.Crowded
-	}
-	return wait.WakingIf(w.engine.Queue.ProducerWaking())
-}
+// Crowded is true when the workers that are awake hold every processor, since then
+// nobody can be submitting.
+func (w *worker) Crowded() bool { return w.crew.awake() >= wait.Procs() }
 
 func (w *worker) Idle() bool {
 	if !w.serving.Load() {

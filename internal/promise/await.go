@@ -16,9 +16,9 @@ type Producer interface {
 	Assist(party *wait.Party, wary bool)
 	// Holder returns the party that the promise depends on, or nil.
 	Holder() *wait.Party
-	// Outlook says whether spinning for the promise can pay.
-	Outlook() wait.Outlook
-	// Spinner returns the record of whether it has, or nil if it never does.
+	// Crowded reports whether the work needs the waiter's processor.
+	Crowded() bool
+	// Spinner returns the record of whether spinning pays, or nil if it never does.
 	Spinner() *wait.Spinner
 }
 
@@ -33,8 +33,8 @@ func (Unaided) Assist(*wait.Party, bool) {}
 // Holder returns nil.
 func (Unaided) Holder() *wait.Party { return nil }
 
-// Outlook returns wait.Working.
-func (Unaided) Outlook() wait.Outlook { return wait.Working }
+// Crowded returns false.
+func (Unaided) Crowded() bool { return false }
 
 // Spinner returns a record that all such producers share.
 func (Unaided) Spinner() *wait.Spinner { return &unaidedSpinner }
@@ -47,8 +47,8 @@ func (c *Core) Holder() *wait.Party {
 	return c.Producer.Holder()
 }
 
-// Outlook implements wait.Goal.
-func (c *Core) Outlook() wait.Outlook { return c.Producer.Outlook() }
+// Crowded implements wait.Goal.
+func (c *Core) Crowded() bool { return c.Producer.Crowded() }
 
 // Cancel aborts the work, or just fails a promise that has no Producer.
 func (c *Core) Cancel(cause error) {

@@ -105,8 +105,8 @@ func (s *Set[T]) Close() {
 // A setGoal waits for any member, and is held up by whatever holds up the oldest.
 type setGoal[T any] Set[T]
 
-func (g *setGoal[T]) Ready() bool           { return g.settled.HasItem() }
-func (g *setGoal[T]) Outlook() wait.Outlook { return g.oldest.Load().Outlook() }
+func (g *setGoal[T]) Ready() bool   { return g.settled.HasItem() }
+func (g *setGoal[T]) Crowded() bool { return g.oldest.Load().Crowded() }
 
 func (g *setGoal[T]) Holder() *wait.Party {
 	if oldest := g.oldest.Load(); !oldest.Ready() {

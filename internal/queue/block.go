@@ -65,9 +65,6 @@ func (q *Queue[T]) AwaitItem() {
 	_ = q.Items.Park(context.Background(), nil, (*itemGoal[T])(q), wait.ForReply, false)
 }
 
-// ProducerWaking reports whether a producer has been woken and does not run yet.
-func (q *Queue[T]) ProducerWaking() bool { return q.room.Waking() }
-
 type roomGoal[T any] Queue[T]
 
 func (g *roomGoal[T]) Ready() bool {
@@ -75,12 +72,7 @@ func (g *roomGoal[T]) Ready() bool {
 	return q.hasRoom() || q.Closed()
 }
 
-func (g *roomGoal[T]) Outlook() wait.Outlook {
-	if g.owner != nil {
-		return g.owner.Prospect()
-	}
-	return wait.WakingIf(g.Items.Waking())
-}
+func (g *roomGoal[T]) Crowded() bool { return g.owner != nil && g.owner.Crowded() }
 
 func (g *roomGoal[T]) Holder() *wait.Party {
 	if g.owner != nil {
@@ -96,6 +88,6 @@ func (g *itemGoal[T]) Ready() bool {
 	return q.HasItem() || q.Closed()
 }
 
-func (g *itemGoal[T]) Outlook() wait.Outlook { return wait.WakingIf(g.room.Waking()) }
+func (g *itemGoal[T]) Crowded() bool { return false }
 
 func (g *itemGoal[T]) Holder() *wait.Party { return nil }

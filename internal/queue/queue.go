@@ -33,10 +33,11 @@ var (
 type Queue[T any] struct {
 	tail     atomic.Uint64
 	headSeen uint64 // a value that head has had; guarded by tail's lock
-	_        [48]byte
+	_        [112]byte
 
-	head atomic.Uint64
-	_    [56]byte
+	head   atomic.Uint64
+	paceAt atomic.Uint64 // see Pace
+	_      [112]byte
 
 	ring   atomic.Pointer[ring[T]]
 	limit  atomic.Int64
@@ -61,8 +62,8 @@ func (r *ring[T]) at(pos uint64) *slot[T] { return &r.slots[pos&uint64(len(r.slo
 type Consumer interface {
 	// Holder returns the party that makes room, or nil if there is no single one.
 	Holder() *wait.Party
-	// Prospect says whether spinning for the consumer can pay.
-	Prospect() wait.Outlook
+	// Crowded reports whether the consumer needs the producer's processor.
+	Crowded() bool
 }
 
 // Init sets the limit, and the consumer if anything is known of it.
@@ -105,7 +106,8 @@ func (q *Queue[T]) TryPush(v T, mode Mode) error {
 		unlock(&q.tail, tail)
 		return ErrClosed
 	}
-	r, limit := q.ring.Load(), uint64(q.limit.Load())
+	r, limit := q.ring.Load(), uint64(max(q.limit.Load(), 0))
+	tight := false
 	if r == nil || tail-q.headSeen >= min(limit, uint64(len(r.slots))) {
 		q.headSeen = position(&q.head)
 		held := tail - q.headSeen
@@ -116,12 +118,16 @@ func (q *Queue[T]) TryPush(v T, mode Mode) error {
 		if r == nil || held == uint64(len(r.slots)) {
 			r = q.grow(r, tail)
 		}
+		tight = held+run(limit) > limit
 	}
 	s := r.at(tail)
 	s.item = v
 	s.stamp.Store(tail + 1)
 	unlock(&q.tail, tail+1)
 	q.Items.Notify()
+	if tight {
+		pause(limit)
+	}
 	return nil
 }
 

@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/cloister-go/cloister/internal/osthread"
 )
 
 const (
@@ -14,36 +16,21 @@ const (
 	longSpin = 25 * time.Microsecond
 	// wakeSpin covers a peer that first has to be woken.
 	wakeSpin = 200 * time.Microsecond
+	// Each brief spin that succeeds has saved a park, and earns the next ones this
+	// much longer, so that an interrupt does not put a busy pair to sleep.
+	creditSpin = time.Microsecond
+	maxCredit  = 300
 	// maxPenalty is the most waits that go without spinning after a failed spin.
 	maxPenalty = 127
 )
-
-// An Outlook is what a spinning goroutine knows about the peer it waits for.
-type Outlook uint8
-
-const (
-	// Working means that the peer is running, or nothing is known.
-	Working Outlook = iota
-	// Waking means that the peer has been woken and does not run yet.
-	Waking
-	// Crowded means that other work needs the spinner's processor.
-	Crowded
-)
-
-// WakingIf returns Waking if waking is true, and otherwise Working.
-func WakingIf(waking bool) Outlook {
-	if waking {
-		return Waking
-	}
-	return Working
-}
 
 // A Condition is something to spin for.
 type Condition interface {
 	// Ready reports whether the wait is over.
 	Ready() bool
-	// Outlook is asked once the wait has proved not to be brief.
-	Outlook() Outlook
+	// Crowded reports whether other work needs the spinner's processor. It is asked
+	// once the wait has proved not to be brief.
+	Crowded() bool
 }
 
 var epoch = time.Now()
@@ -71,7 +58,8 @@ func refreshProcs() {
 // success forgives them all. It is safe for concurrent use: a lost update only
 // changes how long somebody spins.
 type Spinner struct {
-	penalty, skip atomic.Int32
+	// record is the credit earned if it is positive, and else minus the penalty.
+	record, skip atomic.Int32
 }
 
 // Spin reports whether c became ready while it polled. A nil Spinner never polls.
@@ -83,40 +71,74 @@ func (s *Spinner) Spin(c Condition) bool {
 		s.skip.Add(-1)
 		return false
 	}
-	ready, gaveWay := poll(c)
-	switch penalty := s.penalty.Load(); {
-	case !ready && !gaveWay:
-		penalty = min(2*penalty+1, maxPenalty)
-		s.penalty.Store(penalty)
+	record := s.record.Load()
+	credit := max(record, 0)
+	switch took, end := poll(c, longSpin+time.Duration(credit)*creditSpin); {
+	case end == crowdedOut:
+		return false
+	case end == timedOut:
+		penalty := min(2*max(-record, 0)+1, maxPenalty)
+		s.record.Store(-penalty)
 		s.skip.Store(penalty)
-	case ready && penalty != 0:
-		s.penalty.Store(0)
+		return false
+	case took > longSpin:
+		s.record.Store(max(credit-int32((took-longSpin)/creditSpin), 0))
+	case record < maxCredit:
+		s.record.Store(credit + 1)
 	}
-	return ready
+	return true
 }
 
-func poll(c Condition) (ready, gaveWay bool) {
-	start := Now()
-	deadline := longSpin
+type ending uint8
+
+const (
+	succeeded ending = iota
+	crowdedOut
+	timedOut
+)
+
+func poll(c Condition, limit time.Duration) (elapsed time.Duration, _ ending) {
+	start, kicked := Now(), false
 	// The count ends the loop where the clock stands still, as under synctest.
-	for range 1 << 14 {
+	for range 1 << 12 {
 		if c.Ready() {
-			return true, false
+			return elapsed, succeeded
 		}
-		elapsed := Now() - start
-		if elapsed < briefSpin {
+		if elapsed = Now() - start; elapsed < briefSpin {
 			continue
 		}
-		switch c.Outlook() {
-		case Crowded:
-			return false, true
-		case Waking:
-			deadline = min(elapsed+longSpin, wakeSpin)
-		case Working:
+		if c.Crowded() {
+			return elapsed, crowdedOut
 		}
-		if elapsed > deadline {
+		if waking.Load() > 0 {
+			if !kicked {
+				kicked = true
+				kick()
+			}
+			limit = max(limit, min(elapsed+longSpin, wakeSpin))
+		}
+		if elapsed > limit {
 			break
 		}
+		// The kernel often puts a thread that it wakes on the waker's own core.
+		osthread.Yield()
 	}
-	return false, false
+	return elapsed, timedOut
+}
+
+// kick helps a goroutine that the caller has woken to another processor. The runtime
+// keeps it as the next to run here, expecting the caller to block, and the others
+// leave it there for 50 µs or more. Starting a goroutine takes that place from it.
+func kick() { go func() {}() }
+
+// Pause lets d pass without sleeping or touching shared memory, if there is another
+// processor to make use of it.
+func Pause(d time.Duration) {
+	if procs.Load() < 2 {
+		return
+	}
+	// The count ends the loop where the clock stands still.
+	for i, until := d/4, Now()+d; i > 0 && Now() < until; {
+		i--
+	}
 }

@@ -3,6 +3,7 @@ package wait
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 )
 
 // A Waiter is one blocked call. Its Link goes into the list of whatever it
@@ -10,6 +11,7 @@ import (
 type Waiter struct {
 	Link
 	token  chan struct{} // holds one wake-up
+	state  atomic.Uint32 // awake, asleep or roused
 	party  *Party
 	sharer Sharer // fixed for the Waiter's life, since a late Wake reads it
 }
@@ -17,6 +19,16 @@ type Waiter struct {
 // A Wake can arrive after its Waiter has been reused. That is a spurious
 // wake-up, which every caller allows for.
 var waiters = sync.Pool{New: func() any { return newWaiter(nil) }}
+
+const (
+	awake uint32 = iota
+	asleep
+	roused
+)
+
+// waking counts the Waiters that have been roused and do not run yet. It is a hint
+// to spinners, whose peer is probably among them.
+var waking atomic.Int32
 
 func newWaiter(s Sharer) *Waiter {
 	w := &Waiter{token: make(chan struct{}, 1), sharer: s}
@@ -47,6 +59,9 @@ func (w *Waiter) Release() {
 
 // Wake ends the current Park, or else the next one.
 func (w *Waiter) Wake() {
+	if w.state.CompareAndSwap(asleep, roused) {
+		waking.Add(1)
+	}
 	select {
 	case w.token <- struct{}{}:
 	default:
@@ -88,6 +103,12 @@ func (w *Waiter) Sleep(ctx context.Context) {
 		w.sharer.Suspend(w.takeToken)
 		return
 	}
+	w.state.Store(asleep)
+	defer func() {
+		if w.state.Swap(awake) == roused {
+			waking.Add(-1)
+		}
+	}()
 	if done == nil {
 		<-w.token
 		return

@@ -7,3 +7,6 @@ func ID() uint64 {
 	id, _, _ := syscall.RawSyscall(syscall.SYS_THREAD_SELFID, 0, 0, 0)
 	return uint64(id)
 }
+
+// Yield does nothing: macOS has no system call for it.
+func Yield() {}

@@ -1,0 +1,29 @@
+package pool
+
+import (
+	"context"
+
+	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/wait"
+)
+
+// A Ticket is the part of a Task that is the same wherever the task runs.
+type Ticket[R any] struct {
+	Work   promise.Work[R]
+	Engine *Engine
+}
+
+// Core implements Task.
+func (t *Ticket[R]) Core() *promise.Core { return t.Work.Core() }
+
+// Origin implements Task.
+func (t *Ticket[R]) Origin() context.Context { return t.Work.Parent }
+
+// Holder implements promise.Producer.
+func (t *Ticket[R]) Holder() *wait.Party { return t.Core().Runner() }
+
+// Crowded implements promise.Producer.
+func (t *Ticket[R]) Crowded() bool { return t.Engine.Crew.Crowded() }
+
+// Spinner implements promise.Producer.
+func (t *Ticket[R]) Spinner() *wait.Spinner { return t.Engine.Spinner() }
