@@ -1,0 +1,163 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/cloister-go/cloister/internal/pool"
+	"github.com/cloister-go/cloister/threadpool"
+)
+
+// An Option configures [Processes], [Serve] or [Dial]. Each says which it applies
+// to, and is an error for the others.
+type Option func(*config) error
+
+// A use is one of the functions that take options.
+type use string
+
+const (
+	forProcesses use = "Processes"
+	forServe     use = "Serve"
+	forDial      use = "Dial"
+)
+
+type config struct {
+	use            use
+	poolOptions    []threadpool.Option
+	pool           pool.Config
+	tls            *tls.Config
+	timeout, grace time.Duration
+	retries        int
+	boot           *order
+	onListen       func(net.Addr)
+}
+
+func configure(u use, opts []Option) (cfg *config, err error) {
+	cfg = &config{use: u}
+	for _, opt := range opts {
+		if opt == nil {
+			continue
+		}
+		if err := opt(cfg); err != nil {
+			return nil, err
+		}
+	}
+	cfg.timeout, cfg.grace = cmp.Or(cfg.timeout, 5*time.Second), cmp.Or(cfg.grace, 3*time.Second)
+	if u != forProcesses && cfg.tls == nil {
+		return nil, fmt.Errorf("remote: %s needs credentials; pass WithSecret or WithTLS", u)
+	}
+	if cfg.pool, err = pool.Configure(cfg.poolOptions); err != nil {
+		return nil, err
+	}
+	if p := cfg.pool.Policy; cfg.pool.Boot != nil || p.Decide != nil || p.Backoff.Max > 0 {
+		return nil, errors.New("remote: threadpool.WithBootloader and WithPolicy are for threads; " +
+			"use remote.WithBootloader for processes, or give them to the pool that a node serves")
+	}
+	return cfg, nil
+}
+
+func option(name string, set func(*config) error, uses ...use) Option {
+	return func(c *config) error {
+		if !slices.Contains(uses, c.use) {
+			return fmt.Errorf("remote: %s does not apply to %s; leave it out", name, c.use)
+		}
+		return set(c)
+	}
+}
+
+// WithPoolOptions gives the pool of [Processes] or [Dial] a queue size, a name, a
+// panic handler or metrics.
+func WithPoolOptions(opts ...threadpool.Option) Option {
+	return option("WithPoolOptions", func(c *config) error {
+		c.poolOptions = append(c.poolOptions, opts...)
+		return nil
+	}, forProcesses, forDial)
+}
+
+// WithBootloader has each of [Processes] run fn, a registered task, on its thread
+// before its first task, and again after a panic. The result is discarded.
+func WithBootloader[A, R any](fn func(context.Context, A) (R, error), arg A) Option {
+	return option("WithBootloader", func(c *config) error {
+		r, err := routeOf(fn)
+		if err != nil {
+			return err
+		}
+		data, err := r.codec.(*pool.Codec[A, R]).Encode(arg)
+		c.boot = &order{name: []byte(r.name), shape: r.shape, arg: data}
+		return err
+	}, forProcesses)
+}
+
+// WithSecret has [Serve] and [Dial] accept only peers that hold the same secret: at
+// least 32 random bytes, such as the output of "openssl rand -hex 32". Whoever can
+// connect can test guesses at it, so a password will not do.
+func WithSecret(secret []byte) Option {
+	return option("WithSecret", func(c *config) (err error) {
+		c.tls, err = secretTLS(secret)
+		return err
+	}, forServe, forDial)
+}
+
+// WithTLS has [Serve] or [Dial] use mutual TLS. cfg needs a certificate. A server
+// also needs ClientCAs, and always requires and verifies its clients' certificates.
+func WithTLS(cfg *tls.Config) Option {
+	return option("WithTLS", func(c *config) (err error) {
+		c.tls, err = mutualTLS(cfg, c.use == forServe)
+		return err
+	}, forServe, forDial)
+}
+
+// WithTimeout is how long a peer may be silent before it counts as lost; the default
+// is 5 seconds. Peers answer heartbeats while tasks run, so this does not limit a
+// task. A pool that has had no worker for twice as long fails its tasks with
+// [ErrNoWorkers], until one returns.
+func WithTimeout(d time.Duration) Option {
+	return option("WithTimeout", func(c *config) error {
+		c.timeout = d
+		return positive("timeout", d)
+	}, forProcesses, forServe, forDial)
+}
+
+// WithGracePeriod is how long a running task has to return once it is no longer
+// wanted; the default is 3 seconds. After that, [Processes] kills the worker, [Dial]
+// stops waiting for the node's answer, and a [Serve] that is ending hangs up.
+func WithGracePeriod(d time.Duration) Option {
+	return option("WithGracePeriod", func(c *config) error {
+		c.grace = d
+		return positive("grace period", d)
+	}, forProcesses, forServe, forDial)
+}
+
+func positive(what string, d time.Duration) error {
+	if d <= 0 {
+		return fmt.Errorf("remote: %s of %v; use a positive one", what, d)
+	}
+	return nil
+}
+
+// WithRetries runs a task up to n more times if its worker process crashes or its
+// node is lost. The earlier runs may have had their effects, so use it only for
+// tasks that can safely run twice. Errors and panics are never retried.
+func WithRetries(n int) Option {
+	return option("WithRetries", func(c *config) error {
+		if c.retries = n; n < 0 {
+			return fmt.Errorf("remote: %d retries; use 0 or more", n)
+		}
+		return nil
+	}, forProcesses, forDial)
+}
+
+// WithOnListen has [Serve] call fn with its address once it is listening, which
+// tells what port 0 became.
+func WithOnListen(fn func(net.Addr)) Option {
+	return option("WithOnListen", func(c *config) error {
+		c.onListen = fn
+		return nil
+	}, forServe)
+}

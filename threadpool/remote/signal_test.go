@@ -1,0 +1,70 @@
+//go:build unix
+
+package remote_test
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cloister-go/cloister/future"
+	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/threadpool/remote"
+)
+
+// alive is false for a zombie too: an orphan stays one where init does not reap.
+func alive(pid int) bool {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	return syscall.Kill(pid, 0) == nil && !strings.Contains(string(stat), ") Z ")
+}
+
+func TestAFrozenWorkerIsReplaced(t *testing.T) {
+	s := newScene(t).processes(1, remote.WithTimeout(time.Second))
+	held, queued := s.start("hold", 0), s.start("", 1)
+	require.NoError(t, syscall.Kill(s.running(0), syscall.SIGSTOP))
+	require.ErrorContains(t, s.failure(held), "stopped answering")
+	assert.Equal(t, "1", testutil.Must(queued.Await(s.ctx)))
+}
+
+func TestAWorkerLeavesCtrlCToItsParentAndShowsNoSecret(t *testing.T) {
+	s := newScene(t).processes(1)
+	held := s.start("hold", 0)
+	worker := s.running(0)
+	require.NoError(t, syscall.Kill(worker, syscall.SIGINT))
+	if cmdline, err := os.ReadFile("/proc/" + strconv.Itoa(worker) + "/cmdline"); err == nil {
+		assert.Equal(t, strings.Join(os.Args, "\x00")+"\x00", string(cmdline))
+		environ := testutil.Must(os.ReadFile("/proc/" + strconv.Itoa(worker) + "/environ"))
+		assert.ElementsMatch(t, append(os.Environ(), "CLOISTER_WORKER=1", ""), strings.Split(string(environ), "\x00"))
+	}
+	s.release()
+	assert.Equal(t, "released", testutil.Must(held.Await(s.ctx)))
+}
+
+func TestAFrozenNodeLosesOnlyWhatItStartedAndIsUsedAgain(t *testing.T) {
+	s := newScene(t)
+	addrs, _ := s.nodes(3)
+	s.dial(addrs, remote.WithTimeout(time.Second))
+	held := []*future.Future[string]{s.start("hold", 0), s.start("hold", 1)}
+	busy, spared := s.running(0), s.running(1)
+	idle := testutil.Must(call(s, pid, 0))
+	for _, pid := range []int{busy, idle} {
+		require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
+	}
+	queued := []*future.Future[string]{s.start("", 2), s.start("", 3)}
+
+	require.ErrorIs(t, s.failure(held[0]), remote.ErrNodeLost)
+	s.release()
+	assert.Equal(t, []string{"released", "2", "3"}, testutil.Must(future.All(s.ctx, held[1], queued[0], queued[1])))
+	testutil.Until(t, "both are given up", func() bool { return s.pool.Workers() == 1 })
+	for _, pid := range []int{busy, idle} {
+		require.NoError(t, syscall.Kill(pid, syscall.SIGCONT))
+	}
+	testutil.Until(t, "both are back", func() bool { return s.pool.Workers() == 3 })
+	assert.Equal(t, []int{spared, spared}, append(s.runs(2), s.runs(3)...))
+}
