@@ -14,7 +14,6 @@ const (
 
 	trustFunc     = cloister + "transfer.Trust"
 	shareTypeFunc = cloister + "transfer.ShareType"
-	registerFunc  = cloister + "threadpool/remote.Register"
 	actorType     = cloister + "actor.Actor"
 	actorFuncType = cloister + "actor.Func"
 )
@@ -26,6 +25,7 @@ const (
 	stays role = iota // it does not cross
 
 	task        // code whose result comes back
+	registered  // a task that is meant for other processes
 	bootloader  // code
 	initializer // code whose result stays on its thread
 	constructor // code that makes an actor
@@ -39,7 +39,8 @@ const (
 
 func (r role) String() string {
 	return [...]string{
-		task: "task", bootloader: "bootloader", initializer: "initializer", constructor: "actor", props: "actor",
+		task: "task", registered: "task", bootloader: "bootloader", initializer: "initializer",
+		constructor: "actor", props: "actor",
 		argument: "argument", items: "item", message: "message", value: "value",
 	}[r]
 }
@@ -54,7 +55,10 @@ var entries = map[string][]role{
 	cloister + "threadpool.MapWith":        {2: argument, items, task},
 	cloister + "threadpool.Stream":         {2: items, task},
 	cloister + "threadpool.WithBootloader": {bootloader, argument},
-	registerFunc:                           {1: task},
+
+	cloister + "threadpool/remote.Register":       {1: registered},
+	cloister + "threadpool/remote.RegisterWith":   {1: registered},
+	cloister + "threadpool/remote.WithBootloader": {bootloader, argument},
 
 	cloister + "actor.Spawn":          {1: constructor, argument},
 	cloister + "actor.SpawnThread":    {1: task, argument},

@@ -18,7 +18,7 @@ import (
 var staying = []string{
 	"actor.Func.Receive", "actor.Local.Set", "actor.WithDeadLetterHandler", "actor.WithErrorHandler", "actor.WithPanicHandler",
 	"future.Catch", "future.Completed", "future.Finally", "future.Then",
-	"threadpool.WithPanicHandler",
+	"threadpool.WithPanicHandler", "threadpool/remote.WithOnListen",
 	"transfer.Share", "transfer.Trust", "transfer.WeakMap.Set",
 }
 
@@ -46,7 +46,7 @@ func TestEveryEntryPointIsKnown(t *testing.T) {
 		require.LessOrEqual(t, len(roles), len(params), name)
 		for i, param := range params {
 			switch r := append(roles, make([]role, len(params))...)[i]; r {
-			case task, bootloader, initializer, constructor:
+			case task, registered, bootloader, initializer, constructor:
 				assert.True(t, isCode(param.Type()), "%s: %s", name, param)
 			case argument, message, value:
 				assert.True(t, isData(param.Type()), "%s: %s", name, param)
@@ -57,7 +57,6 @@ func TestEveryEntryPointIsKnown(t *testing.T) {
 			}
 		}
 	}
-	delete(unmatched, registerFunc)
 	assert.Empty(t, unmatched, "these entries name no function")
 }
 

@@ -17,7 +17,7 @@ func (c *checker) checkResult(h handoff) {
 	}
 	result, fn := signature.Results().At(0).Type(), c.pkg.Function(h.value)
 	switch h.role {
-	case task:
+	case task, registered:
 		c.checkReturns(h, "result", result, fn)
 	case constructor:
 		reply := types.Unalias(result).(*types.Named).TypeArgs().At(1)

@@ -73,12 +73,13 @@ func (s *survey) note(instr ssa.CallInstruction) {
 		}
 	case trustFunc:
 		s.trusted[s.pkg.Unboxed(call.Args[0])] = true
-	case registerFunc:
-		if fn := s.pkg.Function(call.Args[1]); fn != nil {
-			s.remote[flow.Generic(fn).String()] = true
-		}
 	}
-	if rolesOf(call) != nil {
+	if roles := rolesOf(call); roles != nil {
+		if i := slices.Index(roles, registered); i >= 0 {
+			if fn := s.pkg.Function(call.Args[i]); fn != nil {
+				s.remote[flow.Generic(fn).String()] = true
+			}
+		}
 		s.handoffs = append(s.handoffs, instr)
 		return
 	}

@@ -36,7 +36,7 @@ func TestAnalyzer(t *testing.T) {
 	root, err := filepath.Abs("..")
 	require.NoError(t, err)
 	var patterns []string
-	for _, name := range []string{"captures", "fixes", "library", "results", "values", "writes"} {
+	for _, name := range []string{"captures", "fixes", "library", "processes", "results", "values", "writes"} {
 		patterns = append(patterns, "./vet/testdata/"+name)
 	}
 	reports := map[int]string{}

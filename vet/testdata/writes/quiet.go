@@ -1,7 +1,12 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
+	"image"
+	"image/jpeg"
+	"image/png"
 	"log"
 	"log/slog"
 	"math/rand"
@@ -11,6 +16,9 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/threadpool"
@@ -45,6 +53,7 @@ func quiet() {
 	threadpool.Submit(ctx, pool, reads, 0)
 	threadpool.Submit(ctx, pool, synchronised, 0)
 	threadpool.Submit(ctx, pool, standard, 0)
+	threadpool.Submit(ctx, pool, codecs, nil)
 	threadpool.Submit(ctx, pool, transfer.Trust(func(C, int) (int, error) { total++; return 0, nil }), 0)
 }
 
@@ -137,6 +146,24 @@ func byClaim() {
 	if claimed.CompareAndSwap(false, true) {
 		total++
 	}
+}
+
+var (
+	defaults = &structpb.Struct{}
+	blank    = image.NewGray(image.Rect(0, 0, 1, 1))
+)
+
+func codecs(_ C, data []byte) (*structpb.Struct, error) {
+	var out bytes.Buffer
+	png.Decode(bytes.NewReader(data))
+	png.Encode(&out, blank)
+	jpeg.Encode(&out, blank, nil)
+	json.NewEncoder(&out).Encode(config)
+	json.Unmarshal(data, new(settings))
+	proto.Marshal(defaults)
+	message := proto.CloneOf(defaults)
+	proto.Merge(message, defaults)
+	return message, proto.Unmarshal(data, message)
 }
 
 func standard(C, int) (int, error) {
