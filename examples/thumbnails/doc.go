@@ -3,7 +3,7 @@
 //
 // Usage:
 //
-//	thumbnails [-in DIR] [-out DIR] [-width 800] [-workers N] [-max-pixels N]
+//	thumbnails [-in DIR] [-out DIR] [-width 800] [-workers N] [-processes] [-max-pixels N]
 //
 // The flags are:
 //
@@ -15,7 +15,10 @@
 //	-width N
 //		The greatest width of a thumbnail, 800 by default.
 //	-workers N
-//		The number of threads. The default is one for each processor.
+//		The number of workers. The default is one for each processor.
+//	-processes
+//		Workers are processes rather than threads. One that crashes, or is
+//		killed for want of memory, then costs only the picture that it had.
 //	-max-pixels N
 //		Pictures with more pixels are refused before they are decoded. The
 //		default is 100000000. Each worker holds one decoded picture.

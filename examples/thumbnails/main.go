@@ -13,6 +13,7 @@ import (
 
 	"github.com/cloister-go/cloister/examples/thumbnails/thumb"
 	"github.com/cloister-go/cloister/threadpool"
+	"github.com/cloister-go/cloister/threadpool/remote"
 )
 
 const (
@@ -22,7 +23,13 @@ const (
 	exitInterrupted = 130
 )
 
+func init() {
+	remote.Register("thumb.Make", thumb.Make)
+	remote.RegisterError("thumb.ErrTooLarge", thumb.ErrTooLarge)
+}
+
 func main() {
+	remote.ServeIfWorker()
 	// These signals would otherwise end the process in the middle of a file.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
 	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
@@ -70,7 +77,7 @@ func makeThumbnails(ctx context.Context, opts options, out *report) error {
 		return err
 	}
 
-	pool, err := threadpool.New(opts.workers)
+	pool, err := newPool(ctx, opts)
 	if err != nil {
 		return err
 	}
@@ -89,4 +96,11 @@ func makeThumbnails(ctx context.Context, opts options, out *report) error {
 		next++
 	}
 	return nil
+}
+
+func newPool(ctx context.Context, opts options) (*threadpool.Pool, error) {
+	if opts.processes {
+		return remote.Processes(ctx, opts.workers)
+	}
+	return threadpool.New(opts.workers)
 }

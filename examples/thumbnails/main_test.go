@@ -12,12 +12,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/cloister-go/cloister/threadpool/remote"
 )
 
 // asCommand makes the test binary act as the command.
 const asCommand = "THUMBNAILS_TEST_AS_COMMAND"
 
 func TestMain(m *testing.M) {
+	remote.ServeIfWorker()
 	if os.Getenv(asCommand) != "" {
 		main()
 	}
@@ -166,4 +169,17 @@ func TestEndedContext(t *testing.T) {
 	in, out := folder(t, map[string]string{"a.jpg": "grey.jpg"}), t.TempDir()
 	assert.Equal(t, exitInterrupted, run(ctx, []string{"-in", in, "-out", out}, &stdout, &stderr))
 	assert.Empty(t, list(t, out))
+}
+
+func TestProcessesGiveTheSameResultsAsThreads(t *testing.T) {
+	in := t.TempDir()
+	require.NoError(t, writeSamples(in))
+	require.NoError(t, os.WriteFile(filepath.Join(in, "broken.jpg"), []byte("not a picture"), 0o600))
+	for _, limit := range []string{"100000000", "10"} {
+		out := t.TempDir()
+		threads := command(t, "-in", in, "-out", out, "-max-pixels", limit)
+		require.Equal(t, exitFailed, threads.status)
+		require.NoError(t, os.RemoveAll(out))
+		assert.Equal(t, threads, command(t, "-in", in, "-out", out, "-max-pixels", limit, "-processes"))
+	}
 }

@@ -12,6 +12,7 @@ type options struct {
 	in, out        string
 	width, workers int
 	maxPixels      int64
+	processes      bool
 }
 
 // parseOptions reads the command line. It explains any mistake on stderr.
@@ -22,8 +23,9 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 	flags.StringVar(&opts.in, "in", "", "`folder` of JPEG, PNG and WebP pictures (default: generated samples)")
 	flags.StringVar(&opts.out, "out", "thumbnails", "`folder` for the thumbnails")
 	flags.IntVar(&opts.width, "width", 800, "greatest width of a thumbnail, in `pixels`")
-	flags.IntVar(&opts.workers, "workers", 0, "`number` of threads (default: one for each processor)")
+	flags.IntVar(&opts.workers, "workers", 0, "`number` of workers (default: one for each processor)")
 	flags.Int64Var(&opts.maxPixels, "max-pixels", thumb.DefaultMaxPixels, "refuse pictures with more than this `number` of pixels")
+	flags.BoolVar(&opts.processes, "processes", false, "make each worker a process, so that a crash costs only its picture")
 	if err := flags.Parse(args); err != nil {
 		return opts, err
 	}

@@ -118,8 +118,8 @@ func (e *Engine) Steal(t Task, party *wait.Party, wary bool) bool {
 	if w == nil || !w.booted {
 		return false
 	}
-	// A worker is asleep beside a queued task only for as long as it takes to wake.
-	for wary && t.Core().Unstarted() && e.Queue.Items.Asleep() > 0 {
+	// A worker is idle beside a queued task only for as long as it takes to notice.
+	for wary && t.Core().Unstarted() && w.crew.anyIdle() {
 		time.Sleep(10 * time.Microsecond)
 	}
 	if err := wait.Reason(t.Origin()); err != nil {

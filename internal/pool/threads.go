@@ -61,6 +61,13 @@ func (t *threads) Workers() int { return int(t.size.Load()) }
 // awake returns how many workers are running or spinning.
 func (t *threads) awake() int { return int(t.active.Load()) - t.engine.Queue.Items.Asleep() }
 
+// anyIdle reports whether some worker would take a task at once.
+func (t *threads) anyIdle() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.ContainsFunc(t.roster, func(w *worker) bool { return w.serving.Load() && !w.working.Load() })
+}
+
 // Crowded is true when a worker has been woken for a queued task and the caller
 // holds the last processor.
 func (t *threads) Crowded() bool {

@@ -24,6 +24,7 @@ type worker struct {
 	gone    promise.Core
 	serving atomic.Bool // it has its turn among the crew: see threads
 	woken   atomic.Bool // the queue's Line has woken it
+	working atomic.Bool // it has had a task since it last found the queue empty
 	place   wait.Link   // in that Line
 
 	dismissed bool // it is off the roster; guarded by the crew's mu
@@ -72,8 +73,12 @@ func (w *worker) Next() any {
 	q := &w.engine.Queue
 	var job pinned.Job
 	if q.Pace(); !q.TryPop(&job) {
+		w.working.Store(false)
 		w.engine.Drained()
 		return nil
+	}
+	if !w.working.Load() {
+		w.working.Store(true)
 	}
 	q.PassOn()
 	return job
