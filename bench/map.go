@@ -71,6 +71,9 @@ func mapRows() []row {
 	const n = 100_000
 	return []row{
 		mapRow("Map", "100,000 items of 7 ns", n, burnJob(n, 7*time.Nanosecond).args, burnTask, times(5, "conc"), times(1.5, "plain loop")),
+		mapRow("Map", "10 tiny items", 10, burnJob(10, 0).args, burnTask),
+		mapRow("Map", "1,000 items of 100 ns", 1000, burnJob(1000, 100*time.Nanosecond).args, burnTask),
+		mapRow("Map", "5 million items of 20 ns", 5_000_000, burnJob(5_000_000, 20*time.Nanosecond).args, burnTask),
 		unevenRow("uneven, spread", 10_000, time.Microsecond, func(i int) bool { return i%100 == 50 }),
 		unevenRow("uneven, bunched", 10_000, time.Microsecond, func(i int) bool { return i/100 == 90 }),
 		unevenRow("uneven and tiny, bunched", n, 50*time.Nanosecond, func(i int) bool { return i/1000 == 90 }),

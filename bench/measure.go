@@ -27,7 +27,7 @@ func sample(r row, c contender, d time.Duration) figures {
 			run()
 		}
 	}
-	if stride = max(stride/16, 1); r.latency {
+	if stride = max(stride/16, 1); r.latency || r.gap > 0 {
 		stride = 1
 	}
 	var laps []time.Duration
@@ -39,14 +39,18 @@ func sample(r row, c contender, d time.Duration) figures {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	calls, cpu, start := 0, cpuTime(), time.Now()
-	var wall time.Duration
-	for wall < d {
+	var wall, slept time.Duration
+	for wall+slept < d {
+		if r.gap > 0 {
+			time.Sleep(r.gap)
+			slept = time.Since(start) - wall
+		}
 		for range stride {
 			run()
 		}
 		calls += stride
 		last := wall
-		if wall = time.Since(start); len(laps) < cap(laps) {
+		if wall = time.Since(start) - slept; len(laps) < cap(laps) {
 			laps = append(laps, wall-last)
 		}
 	}

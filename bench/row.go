@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // A row is one piece of work, done by Cloister and by others.
@@ -11,8 +12,10 @@ type row struct {
 	// ops is how many tasks, items or messages one call of a contender handles.
 	// Figures are per op.
 	ops     int
-	procs   int  // GOMAXPROCS, if not 2
-	latency bool // time each call, and report the 99th percentile
+	procs   int           // GOMAXPROCS, if not 2
+	latency bool          // time each call, and report the 99th percentile
+	perMB   bool          // an op is a megabyte
+	gap     time.Duration // if not 0, an untimed sleep comes before each call
 	ours    contender
 	peers   []contender // libraries that a user might pick instead
 	limits  []contender // hand-written code that shows what is possible

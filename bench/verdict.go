@@ -16,6 +16,7 @@ type result struct {
 type verdict struct {
 	other   figures
 	ratio   float64 // their time ÷ ours; 0 for a bound on allocations
+	goal    float64 // the ratio to reach
 	target  string  // "" if there is none
 	reached bool
 }
@@ -30,6 +31,9 @@ func (r result) best() figures {
 
 func (r result) verdicts() []verdict {
 	ours := r.figures[0]
+	if len(r.figures) == 1 {
+		return nil
+	}
 	if len(r.targets) == 0 {
 		return []verdict{{other: r.best(), ratio: r.best().wall / ours.wall}}
 	}
@@ -45,10 +49,12 @@ func (r result) verdicts() []verdict {
 			other = r.figures[slices.IndexFunc(r.figures, func(f figures) bool { return f.name == t.against })]
 		}
 		ratio := other.wall / ours.wall
-		verdicts = append(verdicts, verdict{other, ratio, fmt.Sprintf("%.3g×", t.ratio), ratio >= t.ratio})
+		verdicts = append(verdicts, verdict{other, ratio, t.ratio, fmt.Sprintf("%.3g×", t.ratio), ratio >= t.ratio})
 	}
 	return verdicts
 }
+
+func (v verdict) comparison() string { return fmt.Sprintf("%.2f× %s", v.ratio, v.other.name) }
 
 func (v verdict) outcome() string {
 	switch {
@@ -85,7 +91,7 @@ func (r result) print() {
 		if v.ratio == 0 {
 			fmt.Printf("  → %s\n", v.outcome())
 		} else {
-			fmt.Printf("  → %.2f× %s   %s\n", v.ratio, v.other.name, v.outcome())
+			fmt.Printf("  → %s   %s\n", v.comparison(), v.outcome())
 		}
 	}
 }

@@ -34,4 +34,3 @@ var stepTime = sync.OnceValue(func() float64 {
 
 // steps returns the argument that makes burn take d on this machine.
 func steps(d time.Duration) int { return int(float64(d) / stepTime()) }
-
