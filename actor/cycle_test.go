@@ -81,7 +81,7 @@ func TestWaitsWithoutACycleNeverFail(t *testing.T) {
 			}
 			var callers []*future.Future[int]
 			for first := range layers {
-				o := order(count)
+				o := count
 				for i := len(layers) - 1; i > first; i-- {
 					o = asking(layers[i], o)
 				}

@@ -90,15 +90,13 @@ func (p *process[M, R]) Ready() bool { return p.queue.HasItem() || p.queue.Close
 
 func (p *process[M, R]) Next() any {
 	p.queue.Pace()
-	switch p.queue.Take(&p.current) { //nolint:errorlint // never wrapped
-	case nil:
+	switch err := p.queue.Take(&p.current); {
+	case err == nil:
 		return p
-	case queue.ErrClosed:
+	case err == queue.ErrClosed: //nolint:errorlint // never wrapped
 		p.cell.Stop()
-	default:
-		if p.cell.Contended() {
-			p.trim()
-		}
+	case p.cell.Contended():
+		p.trim()
 	}
 	return nil
 }

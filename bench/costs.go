@@ -56,7 +56,7 @@ func measureCosts() []cost {
 			must(adder.Ask(background, note{}))
 		}
 	})
-	asleep := idleCPU(func() { burn(steps(2 * time.Millisecond)) })
+	asleep := idleCPU(func() { expect(burn(steps(2*time.Millisecond))&1, 1) })
 
 	before := heap()
 	tasks(10_000_000)

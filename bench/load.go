@@ -89,7 +89,7 @@ func besideBusy(r row) row {
 			run, done := c.setup()
 			wg.Go(func() {
 				for !stop.Load() {
-					burn(1000)
+					expect(burn(1000)&1, 1)
 				}
 			})
 			return run, func() {

@@ -30,8 +30,8 @@ func TestEmptyInput(t *testing.T) {
 	assert.Zero(t, testutil.Must(future.Race[int](ctx)))
 	assert.Zero(t, testutil.Must(future.Any[int](ctx)))
 	assert.Empty(t, testutil.Must(future.AnyOf[int](ctx, 2)))
-	for range future.AsCompleted[int](ctx) {
-		require.Fail(t, "nothing to yield")
+	for r, err := range future.AsCompleted[int](ctx) {
+		require.Fail(t, "nothing to yield", "%v, %v", r, err)
 	}
 }
 

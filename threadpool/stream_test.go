@@ -19,7 +19,8 @@ func identity(_ context.Context, n int) (int, error) { return n, nil }
 
 func naturals(read *atomic.Int64) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for yield(int(read.Add(1) - 1)) { //nolint:revive // yield does the work
+		for more := true; more; {
+			more = yield(int(read.Add(1) - 1))
 		}
 	}
 }

@@ -23,11 +23,11 @@ func ExampleChannel() {
 		return len(row), nil
 	}, rows)
 
-	for row := range rows.All(ctx) {
-		fmt.Println(row)
+	for row, err := range rows.All(ctx) {
+		fmt.Println(row, err)
 	}
 	// Output:
-	// [1 0 0]
-	// [1 1 0]
-	// [1 1 1]
+	// [1 0 0] <nil>
+	// [1 1 0] <nil>
+	// [1 1 1] <nil>
 }

@@ -16,7 +16,7 @@ import (
 // DefaultSystem returns the actor system of every cell that is given no other. A
 // system takes milliseconds to make and no goroutine to keep, so there is one, made
 // on first use.
-var DefaultSystem = sync.OnceValue(func() *actor.ActorSystem { return NewSystem() })
+var DefaultSystem = sync.OnceValue(NewSystem)
 
 // NewSystem returns an actor system for Cloister's own use, which logs nothing.
 func NewSystem() *actor.ActorSystem {

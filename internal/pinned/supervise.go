@@ -111,7 +111,7 @@ func (c *Cell) Decide(policy supervision.Policy, ex *supervision.RemoteException
 	}
 	directive := supervision.Stop
 	if own := fault.Isolate(func() { directive = policy.Decide(ex) }); own != nil {
-		fault.Isolate(func() { c.reporter.Report("the policy of "+c.name, own) })
+		_ = fault.Isolate(func() { c.reporter.Report("the policy of "+c.name, own) })
 	}
 	if directive < supervision.Restart || directive > supervision.Escalate {
 		return supervision.Stop

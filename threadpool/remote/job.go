@@ -180,7 +180,7 @@ func (c *crew) deliver(p *peer, j *job, o outcome) {
 func (c *crew) report(p *peer, ex *supervision.RemoteException) {
 	c.engine.CountPanic()
 	if reporter := c.engine.Config.Reporter; reporter != nil || p.journal != nil {
-		fault.Isolate(func() { reporter.Report(p.name, ex) })
+		_ = fault.Isolate(func() { reporter.Report(p.name, ex) }) // Report logs a handler that fails
 	}
 }
 

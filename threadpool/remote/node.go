@@ -147,7 +147,8 @@ func (s *session) claim() {
 
 	grace, stop := context.WithTimeout(s.link.Context(), n.cfg.grace)
 	defer stop()
-	for !s.idle() && receive(grace, s.changed) { //nolint:revive // the condition does the waiting
+	for !s.idle() && grace.Err() == nil {
+		receive(grace, s.changed)
 	}
 	s.link.Send(recBye, nil, nil) // the client hangs up when it has read everything before this
 	<-grace.Done()
