@@ -34,20 +34,72 @@ func TestACycleOfAsksFailsAndIsNamed(t *testing.T) {
 	})
 }
 
-func TestACycleThroughATaskOrAThreadFails(t *testing.T) {
-	s := newStage(t, 0)
-	p := testutil.Must(threadpool.New(1))
-	defer p.Close()
-	a := s.spawn(hooks{})
-	askBack := func(ctx context.Context, a *ref) (int, error) { return a.Ask(ctx, count) }
-	for _, start := range []func(context.Context) *future.Future[int]{
-		func(ctx context.Context) *future.Future[int] {
-			return testutil.Must(threadpool.Submit(ctx, p, askBack, a))
-		},
-		func(ctx context.Context) *future.Future[int] { return spawnThread(ctx, askBack, a).Future },
-	} {
-		require.ErrorIs(t, s.askErr(a, do(func(ctx context.Context) error { _, err := start(ctx).Await(ctx); return err })), actor.ErrDeadlock)
+func askBack(ctx context.Context, a *ref) (int, error) { return a.Ask(ctx, count) }
+
+func TestACycleThroughAPoolOrAThreadEnds(t *testing.T) {
+	type pool = *threadpool.Pool
+	submit := func(ctx context.Context, p pool, a *ref, n int) (fs []*future.Future[int]) {
+		for range n {
+			fs = append(fs, testutil.Must(threadpool.Submit(ctx, p, askBack, a)))
+		}
+		return fs
 	}
+	firstError := func(ctx context.Context, fs []*future.Future[int]) error {
+		_, err := future.All(ctx, fs...)
+		return err
+	}
+	for name, handler := range map[string]func(ctx context.Context, p pool, a *ref) error{
+		"thread": func(ctx context.Context, _ pool, a *ref) error {
+			_, err := spawnThread(ctx, askBack, a).Await(ctx)
+			return err
+		},
+		"running task": func(ctx context.Context, p pool, a *ref) error { return firstError(ctx, submit(ctx, p, a, 1)) },
+		"queued task":  func(ctx context.Context, p pool, a *ref) error { return firstError(ctx, submit(ctx, p, a, 3)[2:]) },
+		"full queue":   func(ctx context.Context, p pool, a *ref) error { return firstError(ctx, submit(ctx, p, a, 20)) },
+		"Map": func(ctx context.Context, p pool, a *ref) error {
+			_, err := threadpool.Map(ctx, p, []*ref{a}, askBack)
+			return err
+		},
+		"Close": func(ctx context.Context, p pool, a *ref) error {
+			fs := submit(ctx, p, a, 1)
+			return errors.Join(p.Shutdown(ctx), firstError(ctx, fs))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t, 0)
+			p := testutil.Must(threadpool.New(2))
+			defer p.Close()
+			a := s.spawn(hooks{})
+			require.ErrorIs(t, s.askErr(a, do(func(ctx context.Context) error { return handler(ctx, p, a) })), actor.ErrDeadlock)
+		})
+	}
+}
+
+func TestItemsCanReportToTheActorThatMapsThem(t *testing.T) {
+	s := newStage(t, 0)
+	p := testutil.Must(threadpool.New(2))
+	defer p.Close()
+	a := s.spawn(hooks{}, actor.WithMailboxSize(2))
+	s.ask(a, do(func(ctx context.Context) error {
+		_, err := threadpool.MapWith(ctx, p, a, make([]int, 100), func(ctx context.Context, a *ref, _ int) (int, error) { return 0, a.Tell(ctx, count) })
+		return err
+	}))
+	assert.Equal(t, 101, s.ask(a, count))
+}
+
+func TestARaceThatCanStillBeWonIsNoCycle(t *testing.T) {
+	s := newStage(t, 0)
+	a, slow := s.spawn(hooks{}), s.spawn(hooks{})
+	release := s.hold(slow)
+	var racing testutil.Trail[bool]
+	race := s.request(a, transfer.Trust(func(ctx context.Context, _ *puppet) (int, error) {
+		fs := []*future.Future[int]{s.request(a, threadID), s.request(slow, count)}
+		racing.Add(true)
+		return future.Race(ctx, fs...)
+	}))
+	racing.Await(t, 1)
+	release()
+	assert.Equal(t, 1, testutil.Must(race.Await(s.ctx)))
 }
 
 func TestACycleOfTellsGoesThrough(t *testing.T) {

@@ -2,6 +2,7 @@ package actor_test
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"testing"
 
@@ -133,4 +134,21 @@ func TestManyIdleActorsTakeUnder2KBEach(t *testing.T) {
 		assert.Less(t, each, int64(2000))
 	}
 	runtime.KeepAlive(refs)
+}
+
+func TestAReceiverOnABusyThreadHoldsUpNoOther(t *testing.T) {
+	s := newStage(t, 1)
+	ch := testutil.Must(transfer.NewChannel[int](1))
+	recv := func(ctx context.Context) error { _, err := ch.Recv(ctx); return err }
+	waiting, hog := s.spawn(hooks{}), s.spawn(hooks{})
+	var entered testutil.Trail[bool]
+	s.tell(waiting, do(func(ctx context.Context) error { entered.Add(true); return recv(ctx) }))
+	entered.Await(t, 1)
+	outsider := inBackground(func() error { return errors.Join(recv(s.ctx), recv(s.ctx)) })
+	s.tell(hog, do(func(context.Context) error { entered.Add(true); <-outsider.Done(); return nil }))
+	entered.Await(t, 2)
+	for range 3 {
+		require.NoError(t, ch.Send(s.ctx, 0))
+	}
+	testutil.Must(outsider.Await(s.ctx))
 }

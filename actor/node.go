@@ -46,28 +46,22 @@ type node struct {
 
 func (n *node) self() *node { return n }
 
-// Holder implements queue.Consumer.
-func (n *node) Holder() *wait.Party { return n.cell.Party() }
+// Stuck implements queue.Consumer.
+func (n *node) Stuck(stuck wait.Probe) bool { return stuck(n.cell.Party()) }
 
 // Crowded implements queue.Consumer.
 func (n *node) Crowded() bool { return false }
 
+// Interrupt is called when Proto.Actor is told to stop the actor.
+func (n *node) Interrupt() { n.abort(nil) }
+
 // milestone is the Producer of a node's start and end.
-type milestone node
-
-func (m *milestone) Abort(error)              {}
-func (m *milestone) Assist(*wait.Party, bool) {}
-func (m *milestone) Holder() *wait.Party      { return m.cell.Party() }
-func (m *milestone) Crowded() bool            { return false }
-
-// Spinner is nil for a thread of the actor's own, which is quicker to start or end
-// when the waiter hands over its processor.
-func (m *milestone) Spinner() *wait.Spinner {
-	if m.home.group == nil {
-		return nil
-	}
-	return &m.home.host.milestones
+type milestone struct {
+	promise.Milestone
+	spinner *wait.Spinner // nil on a thread of its own
 }
+
+func (m *milestone) Spinner() *wait.Spinner { return m.spinner }
 
 // enrol takes the node's name, and its place among its parent's children.
 func (n *node) enrol() error {
@@ -165,7 +159,7 @@ func (n *node) stopChildren(final bool) {
 		default:
 			child.abort(nil)
 		}
-		_ = child.done.Wait(context.Background(), wait.ForChild) // if it fails, go round again
+		_ = child.done.Outlast(context.Background()) // which cannot fail
 	}
 }
 

@@ -148,6 +148,7 @@ func (p *process[M, R]) Run(c *pinned.Cell) {
 		var zero R
 		c.Fail(ex)
 		p.answer(&e, zero, ex)
+		e, ctx = envelope[M, R]{}, nil // after a Goexit this frame stays
 	})
 }
 

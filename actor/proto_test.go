@@ -167,3 +167,17 @@ func TestPinnedPropsThatDoNotStartKeepNoThread(t *testing.T) {
 		system.Root.Spawn(testutil.Must(actor.PinProps(proto.PropsFromProducer(func() proto.Actor { panic(errBoom) }))))
 	})
 }
+
+func TestProtoActorsStopInterruptsAndIsSeenFromAnotherSystem(t *testing.T) {
+	s := newStage(t, 0)
+	system, _ := newSystem()
+	var seen testutil.Trail[actor.Terminated]
+	target := s.spawn(hooks{}, actor.WithSystem(system))
+	s.ask(s.spawn(hooks{terminated: seen.Add}), do(func(ctx context.Context) error { return actor.Watch(ctx, target) }))
+	s.tell(target, do(func(ctx context.Context) error {
+		system.Root.Stop(target.PID())
+		<-ctx.Done()
+		return nil
+	}))
+	assert.Equal(t, target.String(), seen.Await(t, 1)[0].Actor)
+}

@@ -10,6 +10,7 @@ import (
 
 // A request is the future of a reply, and the context of the handler that gives it.
 type request[R any] struct {
+	promise.Unaided
 	work   promise.Work[R]
 	origin origin
 }
@@ -21,11 +22,9 @@ func newRequest[R any](ctx context.Context, to *node) *request[R] {
 	return r
 }
 
-func (r *request[R]) Abort(cause error)        { r.work.Core().Fail(cause) }
-func (r *request[R]) Assist(*wait.Party, bool) {}
-func (r *request[R]) Holder() *wait.Party      { return r.origin.to.Holder() }
-func (r *request[R]) Crowded() bool            { return false }
-func (r *request[R]) Spinner() *wait.Spinner   { return &r.origin.to.asks }
+func (r *request[R]) Abort(cause error)           { r.work.Core().Fail(cause) }
+func (r *request[R]) Stuck(stuck wait.Probe) bool { return r.origin.to.Stuck(stuck) }
+func (r *request[R]) Spinner() *wait.Spinner      { return &r.origin.to.asks }
 
 // origin is the sender's context, as belonging to the receiver.
 type origin struct {

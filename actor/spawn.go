@@ -116,10 +116,14 @@ func (n *node) start(ctx context.Context, tenant pinned.Tenant, k *kind) error {
 	} else if cell.Labels = pinned.Labels("cloister.actor", cell.Name); n.cfg.system != pinned.DefaultSystem() {
 		id = cell.Name
 	}
-	n.started.Producer, n.done.Producer = (*milestone)(n), (*milestone)(n)
 	if err := n.home.take(n.cfg.group, &n.cell, tenant, cell, n); err != nil {
 		return err
 	}
+	m := &milestone{Milestone: n.Stuck}
+	if n.home.host != nil {
+		m.spinner = &n.home.host.milestones
+	}
+	n.started.Producer, n.done.Producer = m, m
 	n.cfg.group = nil // so that a Group can be dropped while its actors live
 	err := n.enrol()
 	if err == nil && n.cell.Spawn(n.cfg.system, id) != nil {

@@ -121,8 +121,8 @@ func (t *oneShot[A, R]) Abort(cause error) {
 	}
 }
 
-func (t *oneShot[A, R]) Holder() *wait.Party    { return t.cell.Party() }
-func (t *oneShot[A, R]) Spinner() *wait.Spinner { return nil }
+func (t *oneShot[A, R]) Stuck(stuck wait.Probe) bool { return stuck(t.cell.Party()) }
+func (t *oneShot[A, R]) Spinner() *wait.Spinner      { return nil }
 
 func (t *oneShot[A, R]) Next() any { return t }
 

@@ -2,6 +2,7 @@ package actor_test
 
 import (
 	"context"
+	"io/fs"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,10 +25,10 @@ func TestThreadsRunAtOnceEachOnItsOwnThread(t *testing.T) {
 	gate := make(chan struct{})
 	var ids testutil.Trail[uint64]
 	var threads []*actor.Thread[int]
-	var fs []*future.Future[int]
+	var futures []*future.Future[int]
 	for i := range 5 {
 		th := spawnThread(ctx, func(_ context.Context, i int) (int, error) { ids.Add(osthread.ID()); <-gate; return i, nil }, i)
-		threads, fs = append(threads, th), append(fs, th.Future)
+		threads, futures = append(threads, th), append(futures, th.Future)
 	}
 	distinct := map[uint64]bool{}
 	for _, id := range ids.Await(t, 5) {
@@ -41,7 +42,7 @@ func TestThreadsRunAtOnceEachOnItsOwnThread(t *testing.T) {
 	seen := future.Then(th.Future, func(int) (bool, error) { return th.IsCompleted(), nil })
 
 	close(gate)
-	assert.Equal(t, []int{0, 1, 2, 3, 4}, testutil.Must(future.All(ctx, fs...)))
+	assert.Equal(t, []int{0, 1, 2, 3, 4}, testutil.Must(future.All(ctx, futures...)))
 	th.Cancel()
 	assert.Equal(t, [3]bool{false, true, false}, [3]bool{th.IsRunning(), th.IsCompleted(), th.IsCanceled()})
 	assert.Equal(t, 3, testutil.Must(th.Result()))
@@ -167,4 +168,15 @@ func TestALocalExistsOnlyOnItsThread(t *testing.T) {
 		testutil.Must(local.Get(ctx))
 		return local.Get(ctx)
 	}, local).Await(ctx)))
+}
+
+func TestANilPointerAsAnErrorIsJustAnError(t *testing.T) {
+	ctx := testutil.Start(t)
+	th := spawnThread(ctx, func(ctx context.Context, _ int) (int, error) {
+		assert.NotNil(t, ctx.Done())
+		return 1, (*fs.PathError)(nil)
+	}, 0)
+	_, err := th.Await(ctx)
+	assert.IsType(t, (*fs.PathError)(nil), err)
+	assert.False(t, th.IsCanceled())
 }

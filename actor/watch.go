@@ -8,6 +8,7 @@ import (
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
+	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/wait"
 )
 
@@ -45,7 +46,11 @@ func Watch[M, R any](ctx context.Context, target *Ref[M, R]) error {
 		n.watching = map[*proto.PID]*node{}
 	}
 	n.watching[t.cell.PID()] = t
-	t.cell.PostSystem(&proto.Watch{Watcher: n.cell.PID()})
+	if t.cfg.system == n.cfg.system {
+		t.cell.PostSystem(&proto.Watch{Watcher: n.cell.PID()})
+	} else { // a PID means nothing in another system
+		t.done.Release(func() bool { go n.cell.Tenant().Post(pinned.Notice{Who: t.cell.PID()}); return true })
+	}
 	return nil
 }
 
@@ -75,8 +80,7 @@ func (n *node) unwatch(pid *proto.PID) *node {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	target := n.watching[pid]
-	if target != nil {
-		delete(n.watching, pid)
+	if delete(n.watching, pid); target != nil && target.cfg.system == n.cfg.system {
 		target.cell.PostSystem(&proto.Unwatch{Watcher: n.cell.PID()})
 	}
 	return target

@@ -81,17 +81,14 @@ type link struct {
 
 func (l *link) Abort(cause error) { l.own.Fail(cause) }
 
-func (l *link) Assist(party *wait.Party, wary bool) {
-	if source := l.source.Load(); source != nil {
-		source.Assist(party, wary)
-	}
+func (l *link) Assist(party *wait.Party, need promise.Need) bool {
+	source := l.source.Load()
+	return source != nil && source.Assist(party, need)
 }
 
-func (l *link) Holder() *wait.Party {
-	if source := l.source.Load(); source != nil && !source.Ready() {
-		return source.Holder()
-	}
-	return nil
+func (l *link) Stuck(stuck wait.Probe) bool {
+	source := l.source.Load()
+	return source != nil && source.Stuck(stuck)
 }
 
 // Spinner is nil, since the callback needs a processor.

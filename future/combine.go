@@ -23,7 +23,7 @@ type Result[T any] struct {
 func All[T any](ctx context.Context, fs ...*Future[T]) ([]T, error) {
 	values := make([]T, len(fs))
 	var failure error
-	err := each(ctx, fs, false, func(r Result[T]) bool {
+	err := each(ctx, fs, promise.Eager, func(r Result[T]) bool {
 		values[r.Index], failure = r.Value, r.Err
 		return failure == nil
 	})
@@ -37,7 +37,7 @@ func All[T any](ctx context.Context, fs ...*Future[T]) ([]T, error) {
 // alone, never about a future.
 func AllSettled[T any](ctx context.Context, fs ...*Future[T]) ([]Result[T], error) {
 	results := make([]Result[T], len(fs))
-	err := each(ctx, fs, false, func(r Result[T]) bool {
+	err := each(ctx, fs, promise.Eager, func(r Result[T]) bool {
 		results[r.Index] = r
 		return true
 	})
@@ -51,7 +51,7 @@ func AllSettled[T any](ctx context.Context, fs ...*Future[T]) ([]Result[T], erro
 // returns the zero value.
 func Race[T any](ctx context.Context, fs ...*Future[T]) (T, error) {
 	var first Result[T]
-	err := each(ctx, fs, true, func(r Result[T]) bool {
+	err := each(ctx, fs, promise.Wary, func(r Result[T]) bool {
 		first = r
 		return false
 	})
@@ -82,7 +82,7 @@ func AnyOf[T any](ctx context.Context, n int, fs ...*Future[T]) ([]T, error) {
 		return values, nil
 	}
 	var failures []error
-	err := each(ctx, fs, true, func(r Result[T]) bool {
+	err := each(ctx, fs, promise.Wary, func(r Result[T]) bool {
 		if r.Err != nil {
 			failures = append(failures, r.Err)
 		} else {
@@ -101,15 +101,14 @@ func AnyOf[T any](ctx context.Context, n int, fs ...*Future[T]) ([]T, error) {
 // a Result whose Index is -1, and stops. Otherwise the error is the Result's Err.
 func AsCompleted[T any](ctx context.Context, fs ...*Future[T]) iter.Seq2[Result[T], error] {
 	return func(yield func(Result[T], error) bool) {
-		if err := each(ctx, fs, true, func(r Result[T]) bool { return yield(r, r.Err) }); err != nil {
+		if err := each(ctx, fs, promise.Wary, func(r Result[T]) bool { return yield(r, r.Err) }); err != nil {
 			yield(Result[T]{Index: -1, Err: err}, err)
 		}
 	}
 }
 
-// each passes outcomes to fn as they come, until it returns false. A caller that
-// wants the earliest ones rather than all of them is wary: see promise.Producer.
-func each[T any](ctx context.Context, fs []*Future[T], wary bool, fn func(Result[T]) bool) error {
+// each passes outcomes to fn as they come, until it returns false.
+func each[T any](ctx context.Context, fs []*Future[T], need promise.Need, fn func(Result[T]) bool) error {
 	if i := slices.Index(fs, nil); i >= 0 {
 		return fmt.Errorf("%w (argument %d)", errNilFuture, i)
 	}
@@ -117,7 +116,7 @@ func each[T any](ctx context.Context, fs []*Future[T], wary bool, fn func(Result
 		v, err := fs[i].inner().Result()
 		return fn(Result[T]{Index: i, Value: v, Err: err})
 	}
-	set := promise.NewSet[int](wary)
+	set := promise.NewSet[int](need)
 	defer set.Close()
 	for i, f := range fs {
 		if !f.IsCompleted() {

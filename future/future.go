@@ -74,7 +74,7 @@ func (f *Future[T]) IsCompleted() bool { return f.core().Ready() }
 // IsCanceled reports whether the future has failed with an error that matches
 // context.Canceled.
 func (f *Future[T]) IsCanceled() bool {
-	return f.core().Ready() && errors.Is(f.core().Err(), context.Canceled)
+	return f.core().Ready() && promise.Canceled(f.core().Err())
 }
 
 // Cancel fails a pending future with [ErrCanceled], at once. Work that has not

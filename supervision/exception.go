@@ -36,7 +36,7 @@ func (e *RemoteException) RemoteMessage() string { return e.message }
 // RemoteValue returns a copy of the panic value, or nil if it could not be copied.
 func (e *RemoteException) RemoteValue() any { return e.value }
 
-// RemoteStack returns the stack of the goroutine where it happened.
+// RemoteStack returns the stack where it happened, up to 100 frames.
 func (e *RemoteException) RemoteStack() string { return e.stack }
 
 // Unwrap returns the panic value if it is an error, and otherwise nil.

@@ -121,8 +121,9 @@ func TestAPolicyCanResume(t *testing.T) {
 	use, _ := resources()
 	run(ctx, t, p, use, 0)
 	submit(ctx, t, p, explode, 0)
-	submit(ctx, t, p, func(context.Context, int) (int, error) { runtime.Goexit(); return 0, nil }, 0)
 	assert.Equal(t, 2, run(ctx, t, p, use, 0))
+	submit(ctx, t, p, func(context.Context, int) (int, error) { runtime.Goexit(); return 0, nil }, 0)
+	assert.Equal(t, 1, run(ctx, t, p, use, 0), "a Goexit always takes the thread")
 	submit(ctx, t, p, func(context.Context, int) (int, error) { panic("stop") }, 0)
 	assert.Equal(t, 1, run(ctx, t, p, use, 0))
 }

@@ -72,6 +72,9 @@ func TestATaskAwaitsAStateThatItsChildCompletes(t *testing.T) {
 	assert.Equal(t, 7, run(ctx, t, p, func(ctx context.Context, p *threadpool.Pool) (int, error) {
 		f, state := future.New[int]()
 		testutil.Must(threadpool.Submit(ctx, p, func(_ context.Context, s *future.State[int]) (int, error) { return 0, s.Complete(7) }, state))
+		other, state := future.New[int]()
+		testutil.Must(threadpool.Submit(ctx, p, func(_ context.Context, s *future.State[int]) (int, error) { return 0, s.Complete(1) }, state))
+		testutil.Must(future.All(ctx, other))
 		return f.Await(ctx)
 	}, p))
 }
@@ -124,4 +127,46 @@ func TestATaskCanManageItsOwnPool(t *testing.T) {
 		return child.Await(ctx)
 	}, p))
 	assert.True(t, p.IsClosed())
+}
+
+type handshake struct {
+	Ready *future.State[int]
+	Reply *transfer.Channel[int]
+}
+
+func shakeHands(ctx context.Context, h handshake) (int, error) {
+	if err := h.Ready.Complete(1); err != nil {
+		return 0, err
+	}
+	return h.Reply.Recv(ctx)
+}
+
+func TestAwaitingAStateLeavesTheChildToAWorkerThatWillComeFree(t *testing.T) {
+	ctx, p := start(t, 2)
+	_, release := occupy(ctx, t, p, 1)
+	parent := submit(ctx, t, p, func(ctx context.Context, p *threadpool.Pool) (int, error) {
+		ready, state := future.New[int]()
+		reply := testutil.Must(transfer.NewChannel[int](1))
+		child := testutil.Must(threadpool.Submit(ctx, p, shakeHands, handshake{state, reply}))
+		assert.NoError(t, reply.Send(ctx, testutil.Must(ready.Await(ctx))+1))
+		return child.Await(ctx)
+	}, p)
+	testutil.Until(t, "the child is queued", func() bool { return p.Stats().Accepted == 3 })
+	release()
+	assert.Equal(t, 2, await(ctx, t, parent))
+}
+
+func TestAwaitingAStateNeverRunsATaskThatWasRefused(t *testing.T) {
+	ctx, p := start(t, 1, threadpool.WithQueueSize(1))
+	f := submit(ctx, t, p, func(ctx context.Context, p *threadpool.Pool) (int, error) {
+		testutil.Must(threadpool.Submit(ctx, p, square, 1))
+		ready, state := future.New[int]()
+		defer runtime.KeepAlive(state)
+		_, err := threadpool.TrySubmit(ctx, p, shakeHands, handshake{Ready: state})
+		assert.ErrorIs(t, err, threadpool.ErrQueueFull)
+		short, cancel := context.WithTimeout(ctx, time.Millisecond)
+		defer cancel()
+		return future.Race(short, ready)
+	}, p)
+	require.ErrorIs(t, failure(ctx, t, f), context.DeadlineExceeded)
 }

@@ -44,7 +44,8 @@ func WithBootloader[A any](fn func(context.Context, A) error, arg A) Option {
 }
 
 // WithPolicy decides what follows a panic in a task. By default the worker
-// restarts at once, on a new thread, with fresh locals.
+// restarts at once, on a new thread, with fresh locals. After a runtime.Goexit it
+// always restarts.
 func WithPolicy(policy supervision.Policy) Option {
 	return func(c *pool.Config) error {
 		c.Policy = policy

@@ -2,7 +2,6 @@ package threadpool
 
 import (
 	"context"
-	"errors"
 
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/pool"
@@ -43,14 +42,14 @@ func shipEach[A, R any](ctx context.Context, e *pool.Engine, fn any, n int, item
 		index  int
 		parcel *pool.Parcel[A, R]
 	}
-	open := promise.NewSet[sent](false)
+	open := promise.NewSet[sent](promise.Eager)
 	defer open.Close()
 	out := make([]R, n)
 	var failure error
 	fail := func(i int, err error) {
 		switch {
 		case failure != nil:
-		case errors.Is(err, ErrCanceled): // the running items finish normally
+		case e.Canceled() && err == ErrCanceled: //nolint:errorlint // the pool's own; the running items finish normally
 			failure = ErrCanceled
 		default:
 			if failure = wait.Reason(ctx); failure == nil {

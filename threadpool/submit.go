@@ -70,6 +70,9 @@ func submit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) 
 		receipt.Undo()
 		return nil, err
 	}
+	if receipt != nil {
+		t.Core().Carries(receipt)
+	}
 	runtime.KeepAlive(p)
 	return (*future.Future[R])(&t.Work.Of), nil
 }
@@ -94,10 +97,11 @@ func (t *task[A, R]) Run(c *pinned.Cell) {
 	}
 }
 
-func (t *task[A, R]) Assist(party *wait.Party, wary bool) {
-	if t.Engine.Steal(t, party, wary) {
+func (t *task[A, R]) Assist(party *wait.Party, need promise.Need) bool {
+	if t.Engine.Steal(t, party, need) {
 		t.execute(pinned.Of(party))
 	}
+	return false
 }
 
 func (t *task[A, R]) execute(c *pinned.Cell) {

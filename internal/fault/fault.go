@@ -4,7 +4,8 @@ package fault
 import (
 	"fmt"
 	"log/slog"
-	"runtime/debug"
+	"runtime"
+	"strings"
 
 	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/supervision"
@@ -36,11 +37,25 @@ func Isolate(fn func()) (ex *supervision.RemoteException) {
 }
 
 func capture(value any) *supervision.RemoteException {
-	stack := string(debug.Stack())
+	stack := trace()
 	if value == nil {
 		return supervision.NewRemoteException(supervision.GoexitClass, "the goroutine exited without returning", stack, nil)
 	}
 	return supervision.NewRemoteException(fmt.Sprintf("%T", value), describe(value), stack, copyOrNil(value))
+}
+
+// trace returns the top of the stack, from the panic or Goexit down. debug.Stack would
+// walk all of it, which on a thread that has outlived many a Goexit is long.
+func trace() string {
+	var pcs [100]uintptr
+	var text strings.Builder
+	frames := runtime.CallersFrames(pcs[:runtime.Callers(4, pcs[:])]) // past trace, capture and Run's deferred call
+	for more := true; more; {
+		var f runtime.Frame
+		f, more = frames.Next()
+		fmt.Fprintf(&text, "%s\n\t%s:%d\n", f.Function, f.File, f.Line)
+	}
+	return text.String()
 }
 
 func copyOrNil(value any) any {

@@ -14,7 +14,8 @@ import (
 )
 
 // A Tenant is what lives in a cell: it supplies the user messages and the user
-// code. Its methods are called on the cell's thread, Post and Len apart.
+// code. Its methods are called on the cell's thread, Post and Len apart. If it has
+// an Interrupt method, that is called when a Stop is sent to the PID.
 type Tenant interface {
 	// Next returns the next user message, or nil.
 	Next() any
@@ -162,7 +163,7 @@ func (c *Cell) turn() {
 			c.enqueue()
 		case c.phase != stopped:
 			c.scheduled.Store(false)
-			if c.hasSystem.Load() || !c.suspended && c.tenant.Ready() {
+			if c.hasSystem.Load() || !c.suspended && c.phase != stopping && c.tenant.Ready() {
 				c.Wake()
 			}
 		}

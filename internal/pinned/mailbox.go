@@ -10,9 +10,15 @@ import (
 // mailbox is a Cell as Proto.Actor sees it.
 type mailbox Cell
 
-func (m *mailbox) PostUserMessage(msg any)   { m.tenant.Post(msg) }
-func (m *mailbox) PostSystemMessage(msg any) { (*Cell)(m).PostSystem(msg) }
-func (m *mailbox) UserMessageCount() int     { return m.tenant.Len() }
+func (m *mailbox) PostUserMessage(msg any) { m.tenant.Post(msg) }
+func (m *mailbox) UserMessageCount() int   { return m.tenant.Len() }
+
+func (m *mailbox) PostSystemMessage(msg any) {
+	(*Cell)(m).PostSystem(msg)
+	if t, ok := m.tenant.(interface{ Interrupt() }); ok && is[*actor.Stop](msg) {
+		t.Interrupt()
+	}
+}
 
 func (m *mailbox) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatcher) {
 	ctx := invoker.(actor.Context)

@@ -24,7 +24,6 @@ type Items interface {
 // A Batch is the tasks of one Map, as a single entry in the queue. A worker that
 // takes the entry puts it back for the next worker, and becomes a Runner.
 type Batch struct {
-	promise.Unaided
 	engine *Engine
 	items  Items
 	size   int
@@ -68,8 +67,7 @@ func (e *Engine) RunBatch(ctx context.Context, items Items, n int) (int, error) 
 	return b.index, b.failure
 }
 
-// await cannot fail: a batch has no holder, so it is in no cycle.
-func (b *Batch) await() { _ = b.done.Wait(context.Background(), wait.ForReply) }
+func (b *Batch) await() { _ = b.done.Outlast(context.Background()) } // which cannot fail
 
 // close waits for the running items, and moves the counts to the engine.
 func (b *Batch) close() {
@@ -130,10 +128,22 @@ func (b *Batch) Run(c *pinned.Cell) {
 }
 
 // Assist has a worker that called Map on its own pool run items too.
-func (b *Batch) Assist(party *wait.Party, _ bool) {
+func (b *Batch) Assist(party *wait.Party, _ promise.Need) bool {
 	if w := b.engine.worker(party); w != nil && w.booted {
 		b.join(&w.cell, false)
 	}
+	return false
+}
+
+// Stuck implements promise.Producer.
+func (b *Batch) Stuck(stuck wait.Probe) bool {
+	b.mu.Lock()
+	runners := slices.Clone(b.runners)
+	b.mu.Unlock()
+	if len(runners) == 0 {
+		return b.engine.Crew.Stuck(stuck)
+	}
+	return slices.ContainsFunc(runners, func(r *Runner) bool { return stuck(r.Cell.Party()) })
 }
 
 // Crowded implements promise.Producer.

@@ -63,7 +63,7 @@ func (t *threads) Reload(ctx context.Context) error {
 	}
 	r := t.joinRotation()
 	defer t.quitRotation(r)
-	if err := r.done.Wait(ctx, wait.ForStop); err != nil {
+	if err := r.done.Outlast(ctx); err != nil {
 		return err
 	}
 	return r.done.Err()
@@ -75,6 +75,7 @@ func (t *threads) joinRotation() *rotation {
 	r := t.reloads.next
 	if r == nil || r.callers == 0 {
 		r = new(rotation)
+		r.done.Producer = promise.Milestone(t.leaverStuck)
 		r.ctx, r.cancel = context.WithCancel(context.Background())
 	}
 	r.callers++
@@ -99,7 +100,7 @@ func (t *threads) rotate(r *rotation) {
 	for r != nil {
 		_, err := t.alter(r.ctx, replaceAll)
 		if err == nil {
-			err = awaitGone(r.ctx, t.leaving())
+			err = awaitGone(r.ctx, t.where(func(w *worker) bool { return w.dismissed }))
 		}
 		finished := r
 		t.mu.Lock()
@@ -108,16 +109,4 @@ func (t *threads) rotate(r *rotation) {
 		t.mu.Unlock()
 		finished.done.Fail(err)
 	}
-}
-
-// leaving returns the workers that have been let go and have not gone yet.
-func (t *threads) leaving() (workers []*worker) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for w := range t.all {
-		if w.dismissed {
-			workers = append(workers, w)
-		}
-	}
-	return workers
 }

@@ -29,6 +29,8 @@ type Crew interface {
 	Workers() int
 	// Crowded reports whether the crew needs the processor of a caller that spins for it.
 	Crowded() bool
+	// Stuck reports whether none of it will ever take another task: see wait.Goal.
+	Stuck(wait.Probe) bool
 	Resize(ctx context.Context, workers int) error
 	Reload(ctx context.Context) error
 	// Halt ends the contexts of the tasks that are running.
@@ -80,10 +82,11 @@ func NewEngine(cfg Config, workers int) *Engine {
 	return e
 }
 
+// consumer is the crew, which is set after the queue is.
 type consumer Engine
 
-func (c *consumer) Holder() *wait.Party { return nil }
-func (c *consumer) Crowded() bool       { return c.Crew.Crowded() }
+func (c *consumer) Stuck(stuck wait.Probe) bool { return c.Crew.Stuck(stuck) }
+func (c *consumer) Crowded() bool               { return c.Crew.Crowded() }
 
 // Resized moves the default bound on the queue along with the number of workers.
 func (e *Engine) Resized(from, to int) { e.Queue.AddLimit(e.Config.bound(to) - e.Config.bound(from)) }
@@ -203,5 +206,5 @@ func (e *Engine) AwaitStop(ctx context.Context) error {
 	if e.worker(wait.Current()) != nil {
 		return nil
 	}
-	return e.stopped.Wait(ctx, wait.ForStop)
+	return e.stopped.Outlast(ctx)
 }

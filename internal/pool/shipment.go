@@ -76,7 +76,7 @@ func (c *Codec[A, R]) Pack(ctx context.Context, e *Engine, arg A) (*Parcel[A, R]
 func (p *Parcel[A, R]) Run(*pinned.Cell) { panic("pool: a shipment reached a thread") }
 
 // Assist implements promise.Producer.
-func (p *Parcel[A, R]) Assist(*wait.Party, bool) {}
+func (p *Parcel[A, R]) Assist(*wait.Party, promise.Need) bool { return false }
 
 // Abort implements promise.Producer.
 func (p *Parcel[A, R]) Abort(cause error) { p.Engine.Abort(p, cause) }

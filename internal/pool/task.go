@@ -113,13 +113,13 @@ func (e *Engine) Spinner() *wait.Spinner { return &e.awaits }
 // more than a function call; any other task might wait for the one beneath it.
 // And it is enough: a task that is not queued is running on another worker, which
 // does the same.
-func (e *Engine) Steal(t Task, party *wait.Party, wary bool) bool {
+func (e *Engine) Steal(t Task, party *wait.Party, need promise.Need) bool {
 	w := e.worker(party)
 	if w == nil || !w.booted {
 		return false
 	}
 	// A worker is idle beside a queued task only for as long as it takes to notice.
-	for wary && t.Core().Unstarted() && w.crew.anyIdle() {
+	for need == promise.Wary && t.Core().Unstarted() && w.crew.anyIdle() {
 		time.Sleep(10 * time.Microsecond)
 	}
 	if err := wait.Reason(t.Origin()); err != nil {

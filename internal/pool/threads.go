@@ -45,7 +45,7 @@ func NewThreads(cfg Config, workers int) (*Handle, error) {
 		all:    map[*worker]struct{}{},
 		broken: map[*worker]struct{}{},
 	}
-	e.Crew = t
+	e.Crew, e.stopped.Producer = t, promise.Milestone(t.leaverStuck)
 	fresh, err := t.hire(context.Background(), workers)
 	if err != nil {
 		e.Close()
@@ -60,6 +60,32 @@ func (t *threads) Workers() int { return int(t.size.Load()) }
 
 // awake returns how many workers are running or spinning.
 func (t *threads) awake() int { return int(t.active.Load()) - t.engine.Queue.Items.Asleep() }
+
+// where returns the workers that match.
+func (t *threads) where(match func(*worker) bool) (workers []*worker) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for w := range t.all {
+		if match(w) {
+			workers = append(workers, w)
+		}
+	}
+	return workers
+}
+
+func (t *threads) Stuck(stuck wait.Probe) bool {
+	serving := t.where(func(w *worker) bool { return w.serving.Load() })
+	return len(serving) > 0 && !slices.ContainsFunc(serving, func(w *worker) bool { return !w.stuck(stuck) })
+}
+
+// leaving returns the workers that are to stop and have not yet.
+func (t *threads) leaving() []*worker {
+	return t.where(func(w *worker) bool { return w.dismissed || t.engine.Queue.Closed() })
+}
+
+func (t *threads) leaverStuck(stuck wait.Probe) bool {
+	return slices.ContainsFunc(t.leaving(), func(w *worker) bool { return w.stuck(stuck) })
+}
 
 // anyIdle reports whether some worker would take a task at once.
 func (t *threads) anyIdle() bool {
@@ -79,7 +105,7 @@ func (t *threads) Crowded() bool {
 // ends, it lets them all go.
 func (t *threads) hire(ctx context.Context, n int) ([]*worker, error) {
 	fresh, err := t.spawn(n)
-	set := promise.NewSet[*worker](false)
+	set := promise.NewSet[*worker](promise.Eager)
 	defer set.Close()
 	for _, w := range fresh {
 		set.Add(&w.started, w)
@@ -118,7 +144,7 @@ func (t *threads) spawn(n int) ([]*worker, error) {
 	for i := range fresh {
 		t.hired++
 		w := &worker{crew: t, engine: e, ledger: e.OpenLedger()}
-		w.place.Waker = w
+		w.place.Waker, w.gone.Producer = w, promise.Milestone(w.stuck)
 		w.cell.Init(w, pinned.Config{
 			Name:     fmt.Sprintf("worker %d of pool %q", t.hired, e.Config.Name),
 			Labels:   t.labels,
@@ -225,7 +251,7 @@ func (t *threads) Dismiss() {
 
 func awaitGone(ctx context.Context, workers []*worker) error {
 	for _, w := range workers {
-		if err := w.gone.Wait(ctx, wait.ForStop); err != nil {
+		if err := w.gone.Outlast(ctx); err != nil {
 			return err
 		}
 	}

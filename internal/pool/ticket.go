@@ -19,8 +19,13 @@ func (t *Ticket[R]) Core() *promise.Core { return t.Work.Core() }
 // Origin implements Task.
 func (t *Ticket[R]) Origin() context.Context { return t.Work.Parent }
 
-// Holder implements promise.Producer.
-func (t *Ticket[R]) Holder() *wait.Party { return t.Core().Runner() }
+// Stuck implements promise.Producer.
+func (t *Ticket[R]) Stuck(stuck wait.Probe) bool {
+	if t.Core().Unstarted() {
+		return t.Engine.Crew.Stuck(stuck)
+	}
+	return stuck(t.Core().Runner())
+}
 
 // Crowded implements promise.Producer.
 func (t *Ticket[R]) Crowded() bool { return t.Engine.Crew.Crowded() }

@@ -48,6 +48,8 @@ func (e *Engine) worker(party *wait.Party) *worker {
 // LedgerOf returns the Ledger of the worker in c.
 func LedgerOf(c *pinned.Cell) *Ledger { return c.Tenant().(*worker).ledger }
 
+func (w *worker) stuck(stuck wait.Probe) bool { return stuck(w.cell.Party()) }
+
 // Wake is called by the queue's Line. The Line counts the worker as looking until
 // it leaves, so it must get a turn even if another takes the task first.
 func (w *worker) Wake() {
@@ -127,8 +129,9 @@ func (w *worker) Supervise(f pinned.Failure) pinned.Verdict {
 	if f.Boot && w.started.Err() != nil {
 		return pinned.Verdict{Directive: supervision.Stop}
 	}
+	// After a Goexit the thread is only kept for as long as it takes to close the locals.
 	var ex *supervision.RemoteException
-	if !f.Boot && errors.As(f.Err, &ex) && w.cell.Decide(policy, ex) == supervision.Resume {
+	if !f.Boot && errors.As(f.Err, &ex) && ex.RemoteClass() != supervision.GoexitClass && w.cell.Decide(policy, ex) == supervision.Resume {
 		return pinned.Verdict{Directive: supervision.Resume}
 	}
 	w.engine.CountRestart()

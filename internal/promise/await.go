@@ -10,16 +10,35 @@ import (
 type Producer interface {
 	// Abort gives up the work, and fails the promise with cause if it is pending.
 	Abort(cause error)
-	// Assist runs the work on the calling thread, if it has not started and party
-	// is one that may run it. A caller that might stop waiting before the work
-	// ends is wary, and leaves it to an idle worker if there is one.
-	Assist(party *wait.Party, wary bool)
-	// Holder returns the party that the promise depends on, or nil.
-	Holder() *wait.Party
+	// Assist runs the work on the calling thread, if it has not started, party is one
+	// that may run it, and need allows. It reports whether only need held it back.
+	Assist(party *wait.Party, need Need) (heldBack bool)
+	// Stuck reports whether the work will never end: see wait.Goal.
+	Stuck(wait.Probe) bool
 	// Crowded reports whether the work needs the waiter's processor.
 	Crowded() bool
 	// Spinner returns the record of whether spinning pays, or nil if it never does.
 	Spinner() *wait.Spinner
+}
+
+// A Need is how far a waiter goes in running the work itself.
+type Need uint8
+
+const (
+	// Eager waiters want the work's end and nothing else, so they may as well run it.
+	Eager Need = iota
+	// Wary waiters may stop waiting before it ends. They leave it to an idle worker.
+	Wary
+	// Forced waiters have found that nobody else will ever run it.
+	Forced
+)
+
+// NeedOf returns the Need of a wait under ctx.
+func NeedOf(ctx context.Context) Need {
+	if _, ok := ctx.Deadline(); ok {
+		return Wary
+	}
+	return Eager
 }
 
 // Unaided gives a Producer the answers of one that knows nothing about its work.
@@ -28,10 +47,10 @@ type Unaided struct{}
 var unaidedSpinner wait.Spinner
 
 // Assist does nothing.
-func (Unaided) Assist(*wait.Party, bool) {}
+func (Unaided) Assist(*wait.Party, Need) bool { return false }
 
-// Holder returns nil.
-func (Unaided) Holder() *wait.Party { return nil }
+// Stuck returns false.
+func (Unaided) Stuck(wait.Probe) bool { return false }
 
 // Crowded returns false.
 func (Unaided) Crowded() bool { return false }
@@ -39,12 +58,29 @@ func (Unaided) Crowded() bool { return false }
 // Spinner returns a record that all such producers share.
 func (Unaided) Spinner() *wait.Spinner { return &unaidedSpinner }
 
-// Holder implements wait.Goal.
-func (c *Core) Holder() *wait.Party {
-	if c.Producer == nil {
-		return nil
-	}
-	return c.Producer.Holder()
+// A Milestone is the Producer of a step in the life of some parties. It says whether
+// they are stuck. It is not spun for: a thread starts or ends sooner when the waiter
+// hands over its processor.
+type Milestone func(wait.Probe) bool
+
+// Abort does nothing.
+func (Milestone) Abort(error) {}
+
+// Assist does nothing.
+func (Milestone) Assist(*wait.Party, Need) bool { return false }
+
+// Stuck calls m.
+func (m Milestone) Stuck(stuck wait.Probe) bool { return m(stuck) }
+
+// Crowded returns true.
+func (Milestone) Crowded() bool { return true }
+
+// Spinner returns nil.
+func (Milestone) Spinner() *wait.Spinner { return nil }
+
+// Stuck implements wait.Goal.
+func (c *Core) Stuck(stuck wait.Probe) bool {
+	return c.Producer != nil && !c.Ready() && c.Producer.Stuck(stuck)
 }
 
 // Crowded implements wait.Goal.
@@ -60,10 +96,8 @@ func (c *Core) Cancel(cause error) {
 }
 
 // Assist is Producer.Assist, for any promise and any caller.
-func (c *Core) Assist(party *wait.Party, wary bool) {
-	if party != nil && c.Producer != nil && !c.Ready() {
-		c.Producer.Assist(party, wary)
-	}
+func (c *Core) Assist(party *wait.Party, need Need) (heldBack bool) {
+	return party != nil && c.Producer != nil && !c.Ready() && c.Producer.Assist(party, need)
 }
 
 // Wait returns nil once the outcome is set, or else why the wait ended first.
@@ -76,13 +110,29 @@ func (c *Core) Wait(ctx context.Context, rank wait.Rank) error {
 		return err
 	}
 	party := wait.Current()
-	if party != nil {
-		c.Assist(party, HasDeadline(ctx))
+	if party != nil && c.Assist(party, NeedOf(ctx)) {
+		if err := c.park(ctx, party, wait.ForHelp); !wait.CutShort(ctx, err) {
+			return err
+		}
+		c.Assist(party, Forced)
 	}
 	if c.Ready() || c.Producer != nil && party.MaySpin() && c.Producer.Spinner().Spin(c) {
 		return nil
 	}
+	return c.park(ctx, party, rank)
+}
 
+// Outlast is Wait for a caller that cannot go on before the outcome. Another wait in
+// a cycle gives way instead.
+func (c *Core) Outlast(ctx context.Context) error {
+	for {
+		if err := c.Wait(ctx, wait.ForChild); !wait.CutShort(ctx, err) {
+			return err
+		}
+	}
+}
+
+func (c *Core) park(ctx context.Context, party *wait.Party, rank wait.Rank) error {
 	w := wait.NewWaiter(party)
 	defer w.Release()
 	if !c.Watch(&w.Link) {
@@ -98,10 +148,4 @@ func (c *Core) Wait(ctx context.Context, rank wait.Rank) error {
 			return err
 		}
 	}
-}
-
-// HasDeadline reports whether a wait under ctx is one to be wary in.
-func HasDeadline(ctx context.Context) bool {
-	_, ok := ctx.Deadline()
-	return ok
 }

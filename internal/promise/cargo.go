@@ -19,7 +19,11 @@ func (c *Core) Load(cargo Cargo) {
 		return
 	}
 	c.ensureExtra().cargo = cargo
-	eachLease(cargo.Receipt, func(l *lease) { l.deal.carrier.Store(c) })
+}
+
+// Carries records that the work, which has been accepted, has these Rights.
+func (c *Core) Carries(r *graph.Receipt) {
+	eachLease(r, func(l *lease) { l.deal.carrier.Store(c) })
 }
 
 // Unload returns the cargo, to whoever started or withdrew the work.

@@ -137,6 +137,7 @@ func (c *Core) Publish(err error) {
 	if c.signal.CompareAndSwap(pending, done) {
 		return
 	}
+	cause := causeIn(err)
 	c.mu.Lock()
 	c.signal.Store(publishing)
 	if x := c.extra.Load(); x != nil {
@@ -144,7 +145,7 @@ func (c *Core) Publish(err error) {
 			close(x.done)
 		}
 		if s := x.scope.Load(); s != nil {
-			s.end(err)
+			s.cancel(cause)
 		}
 		x.callbacks.start(c)
 	}

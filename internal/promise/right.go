@@ -57,10 +57,20 @@ func (d *deal) grant() *Right {
 
 func (d *deal) Abort(cause error) { d.core.Fail(cause) }
 
-func (d *deal) Assist(party *wait.Party, wary bool) {
-	if task := d.carrier.Load(); task != nil {
-		task.Assist(party, wary)
+// Assist holds back until it is forced. The waiter wants the State and not the end of
+// the task that carries it, which may go on to wait for the waiter.
+func (d *deal) Assist(party *wait.Party, need Need) bool {
+	task := d.carrier.Load()
+	if task != nil && need == Forced {
+		task.Assist(party, need)
 	}
+	return task != nil && task.Unstarted()
+}
+
+// Stuck knows nothing once the task has started: it may hand the State to anyone.
+func (d *deal) Stuck(stuck wait.Probe) bool {
+	task := d.carrier.Load()
+	return task != nil && task.Unstarted() && task.Stuck(stuck)
 }
 
 // Target returns the promise, or ErrMoved if r is no longer the right to it.

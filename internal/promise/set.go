@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"sync/atomic"
 
 	"github.com/cloister-go/cloister/internal/queue"
 	"github.com/cloister-go/cloister/internal/wait"
@@ -13,11 +12,12 @@ import (
 // A Set hands out its promises' tags in the order that they settle. One
 // goroutine uses it.
 type Set[T any] struct {
-	wary bool
-	size int
+	need     Need
+	heldBack []*Core // members that the user could run, if nobody else ever would
+	size     int
 	// Members are in order of age, first those that Assist has been tried on.
 	tried, fresh wait.List
-	oldest       atomic.Pointer[Core]
+	oldest       *Core
 	settled      queue.Queue[*member[T]]
 }
 
@@ -31,9 +31,10 @@ type member[T any] struct {
 
 func (m *member[T]) Wake() { _ = m.set.settled.TryPush(m, queue.Continued) }
 
-// NewSet returns an empty Set, whose user is wary or not: see Producer.
-func NewSet[T any](wary bool) *Set[T] {
-	s := &Set[T]{wary: wary}
+// NewSet returns an empty Set. A user that wants all the tags is Eager, and one that
+// wants the earliest is Wary.
+func NewSet[T any](need Need) *Set[T] {
+	s := &Set[T]{need: need}
 	s.settled.Init(math.MaxInt, nil)
 	return s
 }
@@ -74,22 +75,34 @@ func (s *Set[T]) wait(ctx context.Context) error {
 	}
 	party := wait.Current()
 	if party != nil {
-		wary := s.wary || HasDeadline(ctx)
+		need := max(s.need, NeedOf(ctx))
 		for k := s.fresh.PopFront(); k != nil; k = s.fresh.PopFront() {
 			m := k.Waker.(*member[T])
 			m.list = &s.tried
 			m.list.PushBack(k)
-			if m.core.Assist(party, wary); s.settled.HasItem() {
+			if m.core.Assist(party, need) {
+				s.heldBack = append(s.heldBack, m.core)
+			}
+			if s.settled.HasItem() {
 				return nil
 			}
 		}
 	}
 	oldest := cmp.Or(s.tried.Front(), s.fresh.Front()).Waker.(*member[T]).core
-	s.oldest.Store(oldest)
+	s.oldest = oldest
 	if oldest.Producer != nil && party.MaySpin() && oldest.Producer.Spinner().Spin((*setGoal[T])(s)) {
 		return nil
 	}
-	return s.settled.Items.Park(ctx, party, (*setGoal[T])(s), wait.ForReply, false)
+	if len(s.heldBack) == 0 {
+		return s.settled.Items.Park(ctx, party, (*setGoal[T])(s), wait.ForReply, false)
+	}
+	err := s.settled.Items.Park(ctx, party, (*setGoal[T])(s), wait.ForHelp, false)
+	if !wait.CutShort(ctx, err) {
+		return err
+	}
+	s.heldBack[0].Assist(party, Forced)
+	s.heldBack = s.heldBack[1:]
+	return nil
 }
 
 // Close stops watching the promises that are left.
@@ -102,15 +115,18 @@ func (s *Set[T]) Close() {
 	}
 }
 
-// A setGoal waits for any member, and is held up by whatever holds up the oldest.
+// A setGoal waits for any member. Its user is parked whenever others look at it.
 type setGoal[T any] Set[T]
 
 func (g *setGoal[T]) Ready() bool   { return g.settled.HasItem() }
-func (g *setGoal[T]) Crowded() bool { return g.oldest.Load().Crowded() }
+func (g *setGoal[T]) Crowded() bool { return g.oldest.Crowded() }
 
-func (g *setGoal[T]) Holder() *wait.Party {
-	if oldest := g.oldest.Load(); !oldest.Ready() {
-		return oldest.Holder()
+// Stuck looks only at the oldest member of an Eager set, since each gets its turn at
+// that. A Wary set is stuck only if all are.
+func (g *setGoal[T]) Stuck(stuck wait.Probe) bool {
+	if g.need == Eager {
+		return g.oldest.Stuck(stuck)
 	}
-	return nil
+	free := func(k *wait.Link) bool { return !k.Waker.(*member[T]).core.Stuck(stuck) }
+	return !g.tried.Contains(free) && !g.fresh.Contains(free)
 }

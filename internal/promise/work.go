@@ -52,11 +52,19 @@ type scope struct {
 	cancel context.CancelCauseFunc
 }
 
-func (s *scope) end(outcome error) {
-	if !errors.Is(outcome, context.Canceled) {
-		outcome = nil
+// Canceled reports whether err is a cancellation. That runs the error's own methods,
+// which panic if it is a nil pointer.
+func Canceled(err error) bool {
+	defer func() { _ = recover() }()
+	return errors.Is(err, context.Canceled)
+}
+
+// causeIn returns what a scope ends with when its work ends with outcome.
+func causeIn(outcome error) error {
+	if outcome != nil && Canceled(outcome) {
+		return outcome
 	}
-	s.cancel(outcome)
+	return nil
 }
 
 func (c *Core) madeScope() *scope {
@@ -96,7 +104,7 @@ func (c *Core) makeScope(parent context.Context) *scope {
 		return first
 	}
 	if !c.watch() {
-		s.end(c.err)
+		s.cancel(causeIn(c.err))
 	}
 	c.ensureExtra().scope.Store(s)
 	c.mu.Unlock()

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"errors"
 
 	"github.com/cloister-go/cloister/internal/wait"
 )
@@ -14,7 +13,7 @@ func (q *Queue[T]) Push(ctx context.Context, party *wait.Party, v T) error {
 	for again := false; ; again = true {
 		mode := Bounded
 		switch err := q.room.Wait(ctx, party, (*roomGoal[T])(q), wait.ForRoom, again); {
-		case errors.Is(err, wait.ErrDeadlock) && ctx.Err() == nil:
+		case wait.CutShort(ctx, err):
 			mode = Overflow
 		case err != nil:
 			return err
@@ -74,12 +73,7 @@ func (g *roomGoal[T]) Ready() bool {
 
 func (g *roomGoal[T]) Crowded() bool { return g.owner != nil && g.owner.Crowded() }
 
-func (g *roomGoal[T]) Holder() *wait.Party {
-	if g.owner != nil {
-		return g.owner.Holder()
-	}
-	return nil
-}
+func (g *roomGoal[T]) Stuck(stuck wait.Probe) bool { return g.owner != nil && g.owner.Stuck(stuck) }
 
 type itemGoal[T any] Queue[T]
 
@@ -90,4 +84,4 @@ func (g *itemGoal[T]) Ready() bool {
 
 func (g *itemGoal[T]) Crowded() bool { return false }
 
-func (g *itemGoal[T]) Holder() *wait.Party { return nil }
+func (g *itemGoal[T]) Stuck(wait.Probe) bool { return false }

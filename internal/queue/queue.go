@@ -60,8 +60,8 @@ func (r *ring[T]) at(pos uint64) *slot[T] { return &r.slots[pos&uint64(len(r.slo
 
 // A Consumer is what a producer that waits for room knows of the other end.
 type Consumer interface {
-	// Holder returns the party that makes room, or nil if there is no single one.
-	Holder() *wait.Party
+	// Stuck reports whether it will never make room: see wait.Goal.
+	Stuck(wait.Probe) bool
 	// Crowded reports whether the consumer needs the producer's processor.
 	Crowded() bool
 }

@@ -25,11 +25,14 @@ import (
 //   - Notify does nothing while somebody is looking, so a member that stops
 //     looking takes over the duty: if the condition still holds once it has taken
 //     its share, or it goes away without one, it calls Notify.
+//
+// A member on a shared thread may not run for a long time after it is woken. So it
+// never counts as looking, and is woken as well as an ordinary member, not instead.
 type Line struct {
-	counts  atomic.Uint64 // parked, woken and spinning members
-	mu      sync.Mutex    // guards list, its links, and the parked and woken counts
-	list    List
-	spinner Spinner
+	counts          atomic.Uint64 // parked, woken and spinning members
+	mu              sync.Mutex    // guards the lists, their links, and the parked and woken counts
+	prompt, sharing List
+	spinner         Spinner
 }
 
 const (
@@ -58,14 +61,16 @@ func (l *Line) Unattended() bool {
 }
 
 func (l *Line) wakeOne() {
-	var w Waker
+	var first, second Waker
 	l.mu.Lock()
 	if l.Unattended() {
-		w = l.takeFirst()
+		first, second = l.takeFirst(&l.prompt), l.takeFirst(&l.sharing)
 	}
 	l.mu.Unlock()
-	if w != nil {
-		w.Wake()
+	for _, w := range []Waker{first, second} {
+		if w != nil {
+			w.Wake()
+		}
 	}
 }
 
@@ -73,16 +78,31 @@ func (l *Line) wakeOne() {
 func (l *Line) NotifyAll() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.list.head != nil {
-		l.takeFirst().Wake()
+	for _, list := range []*List{&l.prompt, &l.sharing} {
+		for w := l.takeFirst(list); w != nil; w = l.takeFirst(list) {
+			w.Wake()
+		}
 	}
 }
 
-func (l *Line) takeFirst() Waker {
-	k := l.list.PopFront()
-	k.woken = true
-	l.counts.Add(minus(oneParked - oneWoken))
+func (l *Line) takeFirst(list *List) Waker {
+	k := list.PopFront()
+	if k == nil {
+		return nil
+	}
+	if k.woken = !k.sharing; k.woken {
+		l.counts.Add(minus(oneParked - oneWoken))
+	} else {
+		l.counts.Add(minus(oneParked))
+	}
 	return k.Waker
+}
+
+func (l *Line) listOf(k *Link) *List {
+	if k.sharing {
+		return &l.sharing
+	}
+	return &l.prompt
 }
 
 // Waking reports whether a member has been woken and does not run yet.
@@ -118,9 +138,9 @@ func (l *Line) Enlist(k *Link, front bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if front {
-		l.list.PushFront(k)
+		l.listOf(k).PushFront(k)
 	} else {
-		l.list.PushBack(k)
+		l.listOf(k).PushBack(k)
 	}
 	l.counts.Add(oneParked)
 }
@@ -129,7 +149,7 @@ func (l *Line) Enlist(k *Link, front bool) {
 func (l *Line) Leave(k *Link) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.list.Remove(k) {
+	if l.listOf(k).Remove(k) {
 		l.counts.Add(minus(oneParked))
 	} else if k.woken {
 		k.woken = false

@@ -15,6 +15,7 @@ func (f WakerFunc) Wake() { f() }
 type Link struct {
 	Waker      Waker
 	next, prev *Link
+	sharing    bool // its waiter is on a shared thread
 	woken      bool // a Line woke it, and it has not left that Line yet
 }
 
@@ -63,3 +64,16 @@ func (l *List) PopFront() *Link {
 
 // Front returns the first Link, or nil.
 func (l *List) Front() *Link { return l.head }
+
+// Contains reports whether match is true of some Link.
+func (l *List) Contains(match func(*Link) bool) bool {
+	for k := l.head; k != nil; {
+		if match(k) {
+			return true
+		}
+		if k = k.next; k == l.head {
+			break
+		}
+	}
+	return false
+}

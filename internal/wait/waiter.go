@@ -32,7 +32,7 @@ var waking atomic.Int32
 
 func newWaiter(s Sharer) *Waiter {
 	w := &Waiter{token: make(chan struct{}, 1), sharer: s}
-	w.Waker = w
+	w.Waker, w.sharing = w, s != nil
 	return w
 }
 

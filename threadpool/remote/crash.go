@@ -13,7 +13,7 @@ import (
 // its task fails with, so errors.As finds it.
 type Crash struct {
 	PID      int
-	ExitCode int    // -1 if a signal ended it
+	ExitCode int    // -1 if a signal ended it, or it is not known
 	Status   string // such as "exit status 2" or "signal: killed"
 	Reason   string // the Go runtime's last words, or why the pool killed it; may be empty
 	Output   string // the end of what it wrote to standard error
@@ -31,8 +31,11 @@ var lastWords = regexp.MustCompile(`(?m)^(?:fatal error: |panic: |SIG[A-Z]+: |cl
 
 // crash describes a process that has exited. killedFor is nil unless the pool killed it.
 func (p *process) crash(killedFor error) *supervision.RemoteException {
-	state := p.cmd.ProcessState
-	c := &Crash{PID: state.Pid(), ExitCode: state.ExitCode(), Status: state.String(), Output: p.output.String()}
+	state := p.cmd.ProcessState // nil if the program ignores SIGCHLD, or reaps children itself
+	c := &Crash{PID: p.cmd.Process.Pid, ExitCode: state.ExitCode(), Status: "an unknown status", Output: p.output.String()}
+	if state != nil {
+		c.Status = state.String()
+	}
 	if killedFor != nil {
 		c.Reason = "the pool killed it: " + killedFor.Error()
 	} else if lines := lastWords.FindAllString(c.Output, -1); len(lines) > 0 {

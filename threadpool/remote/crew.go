@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cloister-go/cloister/internal/pool"
+	"github.com/cloister-go/cloister/internal/wait"
 	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool"
 )
@@ -31,6 +32,7 @@ type crew struct {
 	held      []*job // out of the queue and waiting for a peer, oldest first
 	paces     map[*route]time.Duration
 	serial    uint64
+	parting   int // lost peers whose jobs are being settled
 	dismissed bool
 	stopping  bool
 	stalls    *time.Timer // set while tasks have been sent ahead
@@ -75,6 +77,9 @@ func (c *crew) Codec(fn any) (any, error) {
 // Crowded is true: no spin outlasts a trip to another process.
 func (c *crew) Crowded() bool { return true }
 
+// Stuck is false: a task in another process cannot wait for anything here.
+func (c *crew) Stuck(wait.Probe) bool { return false }
+
 func (c *crew) Workers() (n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -104,11 +109,14 @@ func (c *crew) Recall(err error) {
 	for _, p := range c.peers {
 		c.takeBack(p, 1)
 	}
-	jobs := slices.Clone(c.held)
+	jobs := c.held
+	c.held = nil
+	c.engine.Queue.AddLimit(len(jobs))
 	c.mu.Unlock()
 	for _, j := range jobs {
-		c.interrupt(j, err)
+		j.withdraw(err)
 	}
+	c.Wake()
 }
 
 func (c *crew) Halt(cause error) {
@@ -153,6 +161,7 @@ func (c *crew) part(p *peer, err error, dismissed bool) {
 	}
 	c.mu.Lock()
 	c.peers = slices.DeleteFunc(c.peers, func(q *peer) bool { return q == p })
+	c.parting++
 	c.takeBack(p, 0)
 	jobs := p.inOrder()
 	if len(c.peers) == 0 && c.outage == nil && !c.stopping {
@@ -168,6 +177,9 @@ func (c *crew) part(p *peer, err error, dismissed bool) {
 			c.lose(p, j, err)
 		}
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.parting--
 	c.Wake()
 }
 

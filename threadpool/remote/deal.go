@@ -25,7 +25,7 @@ func (c *crew) dealUntilDismissed() {
 		q.Items.Enlist(&place, false)
 		c.mu.Lock()
 		c.deal()
-		c.stopping = c.dismissed && len(c.held) == 0 && !slices.ContainsFunc(c.peers, (*peer).busy)
+		c.stopping = c.dismissed && c.parting == 0 && len(c.held) == 0 && !slices.ContainsFunc(c.peers, (*peer).busy)
 		stop := c.stopping
 		c.mu.Unlock()
 		if !stop {
@@ -134,7 +134,10 @@ func (c *crew) unhold(at int) {
 
 func bySerial(a, b *job) int { return cmp.Compare(a.serial, b.serial) }
 
-func (p *peer) inOrder() []*job { return slices.SortedFunc(maps.Values(p.jobs), bySerial) }
+// inOrder returns the peer's jobs in the order that it runs them.
+func (p *peer) inOrder() []*job {
+	return slices.SortedFunc(maps.Values(p.jobs), func(a, b *job) int { return cmp.Compare(a.id, b.id) })
+}
 
 // takeBack holds the jobs that a worker process has not started, but for its first
 // few.

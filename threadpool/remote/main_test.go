@@ -9,11 +9,13 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -45,15 +47,20 @@ func TestMain(m *testing.M) {
 		remote.ServeIfWorker()
 	}
 	ctx := context.Background()
-	switch part, addr, _ := strings.Cut(os.Getenv(role), " "); part {
+	switch part, arg, _ := strings.Cut(os.Getenv(role), " "); part {
 	case "node":
 		remote.Register("skewed", func(_ context.Context, s string) (string, error) { return s, nil })
 		go func() { _, _ = io.Copy(io.Discard, os.Stdin); os.Exit(0) }()
-		panic(remote.Serve(ctx, addr, testutil.Must(threadpool.New(1, silent)), secret, remote.WithOnListen(func(a net.Addr) { fmt.Println(a) })))
+		panic(remote.Serve(ctx, arg, testutil.Must(threadpool.New(1, silent)), secret, remote.WithOnListen(func(a net.Addr) { fmt.Println(a) })))
 	case "parent":
 		p := testutil.Must(remote.Processes(ctx, 1))
 		fmt.Println(testutil.Must(testutil.Must(threadpool.Submit(ctx, p, pid, 0)).Await(ctx)))
 		_, _ = testutil.Must(threadpool.Submit(ctx, p, perform, act{Do: "hang"})).Await(ctx)
+	case "careless":
+		signal.Ignore(syscall.Signal(testutil.Must(strconv.Atoi(arg))))
+		p := testutil.Must(remote.Processes(ctx, 1, quiet))
+		_, err := testutil.Must(threadpool.Submit(ctx, p, perform, act{Do: "exit"})).Await(ctx)
+		fmt.Println(err)
 	case "forgetful":
 		_, err := remote.Processes(ctx, 1)
 		fmt.Println(err)

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cloister-go/cloister/internal/fault"
+	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/link"
@@ -173,7 +175,8 @@ func (s *session) handle(kind byte, body []byte) error {
 	defer s.mu.Unlock()
 	switch {
 	case kind == recHello && !s.greeted:
-		if _, err := greet(body); err != nil {
+		_, err := greet(body)
+		if err = cmp.Or(err, (*pool.Handle)(s.node.pool).Engine().Accepting(s.node.ctx)); err != nil {
 			o := newOutcome(0, nil, err)
 			o.send(s.link, recRefuse)
 			return nil

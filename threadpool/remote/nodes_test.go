@@ -9,6 +9,7 @@ import (
 	"math/big"
 	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/threadpool/remote"
+	"github.com/cloister-go/cloister/transfer"
 )
 
 func TestADeadNodeLosesOnlyWhatItStartedAndIsUsedAgain(t *testing.T) {
@@ -180,4 +182,22 @@ func TestBadOptionsAreRefused(t *testing.T) {
 	require.ErrorContains(t, err, "host:port")
 	_, err = remote.Processes(s.ctx, -1)
 	require.ErrorContains(t, err, "-1 workers")
+}
+
+func TestANodeWhoseWorkersCannotBootSaysSo(t *testing.T) {
+	s := newScene(t)
+	var boots atomic.Int32
+	p := testutil.Must(threadpool.New(1, silent, threadpool.WithBootloader(transfer.Trust(func(context.Context, int) error {
+		if boots.Add(1) > 1 {
+			return errOwn
+		}
+		return nil
+	}), 0)))
+	addr, _ := s.serve(p, secret)
+	s.dial([]string{addr}, remote.WithTimeout(time.Second))
+	require.Error(t, s.failure(s.start("panic", 0)))
+	testutil.Until(t, "the node's pool gives up", func() bool { _, err := threadpool.Map(s.ctx, p, []int{}, square); return err != nil })
+	_, err := call(s, square, 2)
+	require.ErrorIs(t, err, remote.ErrNoWorkers)
+	require.ErrorIs(t, err, errOwn)
 }

@@ -195,3 +195,15 @@ func TestALargeMessagePasses(t *testing.T) {
 	back := testutil.Must(call(s, reverse, data))
 	assert.Equal(t, [4]int{size, 3, 2, 1}, [4]int{len(back), int(back[0]), int(back[size/2]), int(back[size-1])})
 }
+
+func TestCloseWaitsForATaskThatIsRetried(t *testing.T) {
+	muteWorkers(t)
+	for range 5 {
+		s := newScene(t).processes(1, remote.WithRetries(1))
+		s.warm()
+		fs := []*future.Future[string]{s.start("", 0), s.start("", 1), s.start("exit", 2)}
+		require.NoError(t, s.pool.Shutdown(s.ctx))
+		assert.True(t, fs[0].IsCompleted() && fs[1].IsCompleted() && fs[2].IsCompleted())
+		assert.Len(t, s.runs(2), 2)
+	}
+}

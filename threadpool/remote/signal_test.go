@@ -68,3 +68,9 @@ func TestAFrozenNodeLosesOnlyWhatItStartedAndIsUsedAgain(t *testing.T) {
 	testutil.Until(t, "both are back", func() bool { return s.pool.Workers() == 3 })
 	assert.Equal(t, []int{spared, spared}, append(s.runs(2), s.runs(3)...))
 }
+
+func TestACrashIsReportedWhereChildrenAreReapedUnseen(t *testing.T) {
+	s := newScene(t)
+	_, line := s.play("careless " + strconv.Itoa(int(syscall.SIGCHLD)))
+	assert.Contains(t, line, "ended with")
+}
