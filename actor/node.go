@@ -50,7 +50,7 @@ func (n *node) self() *node { return n }
 func (n *node) Stuck(stuck wait.Probe) bool { return stuck(n.cell.Party()) }
 
 // Crowded implements queue.Consumer.
-func (n *node) Crowded() bool { return false }
+func (n *node) Crowded(time.Duration) bool { return false }
 
 // Interrupt is called when Proto.Actor is told to stop the actor.
 func (n *node) Interrupt() { n.abort(nil) }

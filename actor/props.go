@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"time"
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
@@ -136,11 +137,11 @@ func (g *guest) Stopped() {
 	}
 }
 
-func (g *guest) evict(*threads) { g.Post(&proto.PoisonPill{}) }
-func (g *guest) Gone()          { g.home.leave() }
-func (g *guest) Len() int       { return g.queue.Len() }
-func (g *guest) Ready() bool    { return g.queue.HasItem() }
-func (g *guest) Crowded() bool  { return false }
+func (g *guest) evict(*threads)             { g.Post(&proto.PoisonPill{}) }
+func (g *guest) Gone()                      { g.home.leave() }
+func (g *guest) Len() int                   { return g.queue.Len() }
+func (g *guest) Ready() bool                { return g.queue.HasItem() }
+func (g *guest) Crowded(time.Duration) bool { return false }
 
 // A guest starts, fails and restarts in Proto.Actor's way, so these are not called.
 

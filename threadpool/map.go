@@ -110,24 +110,31 @@ func (m *mapping[E, A, R]) run(ctx context.Context, e *pool.Engine) ([]R, error)
 }
 
 // Run implements pool.Items.
-func (m *mapping[E, A, R]) Run(ctx context.Context, r *pool.Runner, end int) error {
-	for i := r.At; i < end && !r.Stopped(); i++ {
-		var v R
-		var err error
-		switch {
-		case !m.flat:
-			if v, err = m.copied(ctx, r, i); err != nil {
-				return err
-			}
-		case m.plain != nil:
-			v, err = m.plain(ctx, m.items[i])
-		default:
-			v, err = m.with(ctx, m.env, m.items[i])
+func (m *mapping[E, A, R]) Run(ctx context.Context, r *pool.Runner, end int) (err error) {
+	if m.flat && m.plain != nil {
+		return runPlain(ctx, r, m.plain, m.items[:end], m.out[:end])
+	}
+	for ; r.At < end && !r.Stopped(); r.At++ {
+		if !m.flat {
+			m.out[r.At], err = m.copied(ctx, r, r.At)
+		} else if m.out[r.At], err = m.with(ctx, m.env, m.items[r.At]); err != nil {
+			err = promise.ExportError(err)
 		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runPlain is Run for the tiniest items, with nothing in the loop but the call.
+func runPlain[A, R any](ctx context.Context, r *pool.Runner, fn func(context.Context, A) (R, error), items []A, out []R) error {
+	for ; r.At < len(items) && !r.Stopped(); r.At++ {
+		v, err := fn(ctx, items[r.At])
 		if err != nil {
 			return promise.ExportError(err)
 		}
-		m.out[i], r.At = v, i+1
+		out[r.At] = v
 	}
 	return nil
 }

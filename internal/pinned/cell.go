@@ -143,7 +143,7 @@ func (c *Cell) Ready() bool {
 }
 
 // Crowded implements wait.Condition.
-func (c *Cell) Crowded() bool { return c.tenant.Crowded() }
+func (c *Cell) Crowded(waited time.Duration) bool { return c.tenant.Crowded(waited) }
 
 // Spin is an Idle for a tenant that shares its messages with no other.
 func (c *Cell) Spin() bool { return c.thread.idle.Spin(c) }

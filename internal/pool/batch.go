@@ -147,7 +147,7 @@ func (b *Batch) Stuck(stuck wait.Probe) bool {
 }
 
 // Crowded implements promise.Producer.
-func (b *Batch) Crowded() bool { return b.engine.Crew.Crowded() }
+func (b *Batch) Crowded(waited time.Duration) bool { return b.engine.Crew.Crowded(waited) }
 
 // Spinner implements promise.Producer.
 func (b *Batch) Spinner() *wait.Spinner { return b.engine.Spinner() }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/promise"
@@ -28,7 +29,7 @@ type Crew interface {
 	// Workers returns how many tasks it runs at once.
 	Workers() int
 	// Crowded reports whether the crew needs the processor of a caller that spins for it.
-	Crowded() bool
+	Crowded(time.Duration) bool
 	// Stuck reports whether none of it will ever take another task: see wait.Goal.
 	Stuck(wait.Probe) bool
 	Resize(ctx context.Context, workers int) error
@@ -86,7 +87,16 @@ func NewEngine(cfg Config, workers int) *Engine {
 type consumer Engine
 
 func (c *consumer) Stuck(stuck wait.Probe) bool { return c.Crew.Stuck(stuck) }
-func (c *consumer) Crowded() bool               { return c.Crew.Crowded() }
+
+// handOver is what it costs for a submitter to give its processor to a worker and get
+// it back, with some to spare.
+const handOver = 100 * time.Microsecond
+
+// Crowded holds on to the processor while a whole queue would drain in less than
+// handOver, since the workers would then run dry before the submitter was back.
+func (c *consumer) Crowded(waited time.Duration) bool {
+	return waited > handOver/time.Duration((*Engine)(c).Bound()) && c.Crew.Crowded(waited)
+}
 
 // Resized moves the default bound on the queue along with the number of workers.
 func (e *Engine) Resized(from, to int) { e.Queue.AddLimit(e.Config.bound(to) - e.Config.bound(from)) }

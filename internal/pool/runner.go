@@ -3,6 +3,7 @@ package pool
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cloister-go/cloister/internal/pinned"
@@ -31,6 +32,7 @@ type Runner struct {
 	// Cell is the worker.
 	Cell *pinned.Cell
 
+	stop     *atomic.Bool // the batch's
 	batch    *Batch
 	from     int // where the current step began
 	chunk    int
@@ -46,11 +48,11 @@ type Runner struct {
 }
 
 // Stopped reports whether the batch is to start no more items.
-func (r *Runner) Stopped() bool { return r.batch.stop.Load() }
+func (r *Runner) Stopped() bool { return r.stop.Load() }
 
 // join runs items on c until none is left or, if mayLeave, other work needs c.
 func (b *Batch) join(c *pinned.Cell, mayLeave bool) {
-	r := &Runner{Cell: c, batch: b, mayLeave: mayLeave, joined: wait.Now()}
+	r := &Runner{Cell: c, batch: b, stop: &b.stop, mayLeave: mayLeave, joined: wait.Now()}
 	b.mu.Lock()
 	if b.failure != nil || b.done.Ready() {
 		b.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/osthread"
 	"github.com/cloister-go/cloister/internal/pinned"
@@ -96,7 +97,7 @@ func (t *threads) anyIdle() bool {
 
 // Crowded is true when a worker has been woken for a queued task and the caller
 // holds the last processor.
-func (t *threads) Crowded() bool {
+func (t *threads) Crowded(time.Duration) bool {
 	q := &t.engine.Queue
 	return q.Items.Waking() && t.awake()+1 >= wait.Procs() && q.HasItem()
 }

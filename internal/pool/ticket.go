@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/wait"
@@ -28,7 +29,7 @@ func (t *Ticket[R]) Stuck(stuck wait.Probe) bool {
 }
 
 // Crowded implements promise.Producer.
-func (t *Ticket[R]) Crowded() bool { return t.Engine.Crew.Crowded() }
+func (t *Ticket[R]) Crowded(waited time.Duration) bool { return t.Engine.Crew.Crowded(waited) }
 
 // Spinner implements promise.Producer.
 func (t *Ticket[R]) Spinner() *wait.Spinner { return t.Engine.Spinner() }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/promise"
@@ -92,7 +93,7 @@ func (w *worker) Ready() bool {
 
 // Crowded is true when the workers that are awake hold every processor, since then
 // nobody can be submitting.
-func (w *worker) Crowded() bool { return w.crew.awake() >= wait.Procs() }
+func (w *worker) Crowded(time.Duration) bool { return w.crew.awake() >= wait.Procs() }
 
 func (w *worker) Idle() bool {
 	if !w.serving.Load() {

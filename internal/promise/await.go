@@ -2,6 +2,7 @@ package promise
 
 import (
 	"context"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/wait"
 )
@@ -16,7 +17,7 @@ type Producer interface {
 	// Stuck reports whether the work will never end: see wait.Goal.
 	Stuck(wait.Probe) bool
 	// Crowded reports whether the work needs the waiter's processor.
-	Crowded() bool
+	Crowded(time.Duration) bool
 	// Spinner returns the record of whether spinning pays, or nil if it never does.
 	Spinner() *wait.Spinner
 }
@@ -53,7 +54,7 @@ func (Unaided) Assist(*wait.Party, Need) bool { return false }
 func (Unaided) Stuck(wait.Probe) bool { return false }
 
 // Crowded returns false.
-func (Unaided) Crowded() bool { return false }
+func (Unaided) Crowded(time.Duration) bool { return false }
 
 // Spinner returns a record that all such producers share.
 func (Unaided) Spinner() *wait.Spinner { return &unaidedSpinner }
@@ -73,7 +74,7 @@ func (Milestone) Assist(*wait.Party, Need) bool { return false }
 func (m Milestone) Stuck(stuck wait.Probe) bool { return m(stuck) }
 
 // Crowded returns true.
-func (Milestone) Crowded() bool { return true }
+func (Milestone) Crowded(time.Duration) bool { return true }
 
 // Spinner returns nil.
 func (Milestone) Spinner() *wait.Spinner { return nil }
@@ -84,7 +85,7 @@ func (c *Core) Stuck(stuck wait.Probe) bool {
 }
 
 // Crowded implements wait.Goal.
-func (c *Core) Crowded() bool { return c.Producer.Crowded() }
+func (c *Core) Crowded(waited time.Duration) bool { return c.Producer.Crowded(waited) }
 
 // Cancel aborts the work, or just fails a promise that has no Producer.
 func (c *Core) Cancel(cause error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/queue"
 	"github.com/cloister-go/cloister/internal/wait"
@@ -118,8 +119,8 @@ func (s *Set[T]) Close() {
 // A setGoal waits for any member. Its user is parked whenever others look at it.
 type setGoal[T any] Set[T]
 
-func (g *setGoal[T]) Ready() bool   { return g.settled.HasItem() }
-func (g *setGoal[T]) Crowded() bool { return g.oldest.Crowded() }
+func (g *setGoal[T]) Ready() bool                       { return g.settled.HasItem() }
+func (g *setGoal[T]) Crowded(waited time.Duration) bool { return g.oldest.Crowded(waited) }
 
 // Stuck looks only at the oldest member of an Eager set, since each gets its turn at
 // that. A Wary set is stuck only if all are.

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/wait"
 )
@@ -71,7 +72,9 @@ func (g *roomGoal[T]) Ready() bool {
 	return q.hasRoom() || q.Closed()
 }
 
-func (g *roomGoal[T]) Crowded() bool { return g.owner != nil && g.owner.Crowded() }
+func (g *roomGoal[T]) Crowded(waited time.Duration) bool {
+	return g.owner != nil && g.owner.Crowded(waited)
+}
 
 func (g *roomGoal[T]) Stuck(stuck wait.Probe) bool { return g.owner != nil && g.owner.Stuck(stuck) }
 
@@ -82,6 +85,6 @@ func (g *itemGoal[T]) Ready() bool {
 	return q.HasItem() || q.Closed()
 }
 
-func (g *itemGoal[T]) Crowded() bool { return false }
+func (g *itemGoal[T]) Crowded(time.Duration) bool { return false }
 
 func (g *itemGoal[T]) Stuck(wait.Probe) bool { return false }

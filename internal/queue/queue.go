@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"sync/atomic"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/wait"
 )
@@ -63,7 +64,7 @@ type Consumer interface {
 	// Stuck reports whether it will never make room: see wait.Goal.
 	Stuck(wait.Probe) bool
 	// Crowded reports whether the consumer needs the producer's processor.
-	Crowded() bool
+	Crowded(time.Duration) bool
 }
 
 // Init sets the limit, and the consumer if anything is known of it.
@@ -163,7 +164,7 @@ func (q *Queue[T]) TryPop(dst *T) bool {
 	s := r.at(head)
 	*dst, s.item = s.item, zero
 	unlock(&q.head, head+1)
-	q.room.Notify()
+	q.room.Relay()
 	return true
 }
 
@@ -183,7 +184,7 @@ func (q *Queue[T]) HasItem() bool {
 // PassOn is the duty of a consumer that has stopped looking: see wait.Line.
 func (q *Queue[T]) PassOn() {
 	if q.Items.Unattended() && q.HasItem() {
-		q.Items.Notify()
+		q.Items.Relay()
 	}
 }
 

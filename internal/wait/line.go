@@ -54,6 +54,15 @@ func (l *Line) Notify() {
 	}
 }
 
+// Relay is Notify for a caller that is about to be busy, and not to block: whoever it
+// wakes will need another processor.
+func (l *Line) Relay() {
+	if l.Unattended() {
+		l.wakeOne()
+		kick()
+	}
+}
+
 // Unattended reports whether a member is parked and nobody is looking.
 func (l *Line) Unattended() bool {
 	counts := l.counts.Load()

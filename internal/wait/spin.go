@@ -29,8 +29,8 @@ type Condition interface {
 	// Ready reports whether the wait is over.
 	Ready() bool
 	// Crowded reports whether other work needs the spinner's processor. It is asked
-	// once the wait has proved not to be brief.
-	Crowded() bool
+	// once the wait has proved not to be brief, and told how long that has been.
+	Crowded(time.Duration) bool
 }
 
 var epoch = time.Now()
@@ -107,7 +107,7 @@ func poll(c Condition, limit time.Duration) (elapsed time.Duration, _ ending) {
 		if elapsed = Now() - start; elapsed < briefSpin {
 			continue
 		}
-		if c.Crowded() {
+		if c.Crowded(elapsed) {
 			return elapsed, crowdedOut
 		}
 		if waking.Load() > 0 {
@@ -120,8 +120,9 @@ func poll(c Condition, limit time.Duration) (elapsed time.Duration, _ ending) {
 		if elapsed > limit {
 			break
 		}
-		// The kernel often puts a thread that it wakes on the waker's own core.
-		osthread.Yield()
+		if elapsed > longSpin {
+			osthread.Yield() // the peer may be waiting for this very core
+		}
 	}
 	return elapsed, timedOut
 }
@@ -129,7 +130,11 @@ func poll(c Condition, limit time.Duration) (elapsed time.Duration, _ ending) {
 // kick helps a goroutine that the caller has woken to another processor. The runtime
 // keeps it as the next to run here, expecting the caller to block, and the others
 // leave it there for 50 µs or more. Starting a goroutine takes that place from it.
-func kick() { go func() {}() }
+func kick() {
+	if procs.Load() > 1 {
+		go func() {}()
+	}
+}
 
 // Pause lets d pass without sleeping or touching shared memory, if there is another
 // processor to make use of it.

@@ -75,7 +75,7 @@ func (c *crew) Codec(fn any) (any, error) {
 }
 
 // Crowded is true: no spin outlasts a trip to another process.
-func (c *crew) Crowded() bool { return true }
+func (c *crew) Crowded(time.Duration) bool { return true }
 
 // Stuck is false: a task in another process cannot wait for anything here.
 func (c *crew) Stuck(wait.Probe) bool { return false }

@@ -1,0 +1,6 @@
+package threadpool
+
+// Generic code is compiled in the caller's package, where a function of a package that
+// it does not import can be inlined only if this one has inlined it too. The linker
+// drops these instances.
+var _ = []any{Submit[int, int], Map[int, int], Stream[int, int]}
