@@ -45,9 +45,9 @@ type threads struct {
 }
 
 type host struct {
-	thread     *pinned.Thread
-	load       int
-	milestones wait.Spinner
+	thread *pinned.Thread
+	load   int
+	waits  wait.Spinner
 }
 
 // A resident is an actor in a group.
@@ -135,14 +135,15 @@ func (n *node) evict(g *threads) {
 
 // A home is the thread that an actor has been given: its own, or a place in a group.
 type home struct {
-	group    *threads
-	host     *host
-	resident resident
+	group   *threads
+	host    *host
+	spinner *wait.Spinner // whether spinning for that thread pays
 }
 
 // take finds a thread for r, and prepares its cell.
 func (h *home) take(g *Group, cell *pinned.Cell, tenant pinned.Tenant, cfg pinned.Config, r resident) error {
 	if g == nil {
+		h.spinner = new(wait.Spinner)
 		cell.Init(tenant, cfg)
 		return reserveThread()
 	}
@@ -152,7 +153,8 @@ func (h *home) take(g *Group, cell *pinned.Cell, tenant pinned.Tenant, cfg pinne
 	if t.closed {
 		return fmt.Errorf("%w: the group is closed", ErrStopped)
 	}
-	*h = home{t, slices.MinFunc(t.hosts, func(a, b *host) int { return a.load - b.load }), r}
+	h.group, h.host = t, slices.MinFunc(t.hosts, func(a, b *host) int { return a.load - b.load })
+	h.spinner = &h.host.waits
 	h.host.load++
 	cfg.Thread = h.host.thread
 	cell.Init(tenant, cfg)
@@ -169,12 +171,12 @@ func (h *home) giveBack() {
 }
 
 // leave gives up a place in a group.
-func (h *home) leave() {
+func (h *home) leave(r resident) {
 	if t := h.group; t != nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		h.host.load--
-		delete(t.residents, h.resident)
+		delete(t.residents, r)
 		t.endIfEmpty()
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -124,10 +126,16 @@ func TestManyIdleActorsTakeUnder2KBEach(t *testing.T) {
 	s.spawn(hooks{})
 	refs := make([]*actor.Ref[int, int], n)
 	before := testutil.Heap()
-	for i := range refs {
-		refs[i] = testutil.Must(actor.Spawn(s.ctx, newIdler, 0, s.home))
-		require.Equal(t, i, testutil.Must(refs[i].Ask(s.ctx, i)))
+	var wg sync.WaitGroup
+	for part := range slices.Chunk(refs, n/50) {
+		wg.Go(func() {
+			for i := range part {
+				part[i] = testutil.Must(actor.Spawn(s.ctx, newIdler, 0, s.home))
+				assert.Equal(t, i, testutil.Must(part[i].Ask(s.ctx, i)))
+			}
+		})
 	}
+	wg.Wait()
 	each := (testutil.Heap() - before) / int64(n)
 	t.Logf("%d bytes an actor", each)
 	if !testutil.Race { // few actors do not spread the cost of the registry's shards

@@ -18,17 +18,13 @@ import (
 // the tree, and how it starts and stops.
 type node struct {
 	cell    pinned.Cell
-	cfg     config
+	cfg     settings
+	named   bool
 	ref     any // the *Ref[M, R]
-	mailbox interface {
-		close()
-		Len() int
-	}
 	parent  *node
 	home    home
 	started promise.Core // the outcome of the first construction
 	done    promise.Core // its error is the cause
-	asks    wait.Spinner
 
 	mu       sync.Mutex    // guards the rest; a parent's is taken before its child's
 	children *list.List    // of *node, oldest first
@@ -39,10 +35,18 @@ type node struct {
 	cause    error         // the failure that stops it
 	lastFail error         // the failure that restarts it
 	restarts pinned.Restarts
-	history  []time.Duration // of the restarts that count against the limit
+	history  *[]time.Duration // of the restarts that count against the limit
 	watching map[*proto.PID]*node
 	deaf     bool // the instance is no Watcher
 }
+
+// A mailbox is the typed part of an actor, as its node sees it.
+type mailbox interface {
+	close()
+	Len() int
+}
+
+func (n *node) mailbox() mailbox { return n.cell.Tenant().(mailbox) }
 
 func (n *node) self() *node { return n }
 
@@ -56,16 +60,24 @@ func (n *node) Crowded(time.Duration) bool { return false }
 func (n *node) Interrupt() { n.abort(nil) }
 
 // milestone is the Producer of a node's start and end.
-type milestone struct {
-	promise.Milestone
-	spinner *wait.Spinner // nil on a thread of its own
-}
+type milestone node
 
-func (m *milestone) Spinner() *wait.Spinner { return m.spinner }
+func (m *milestone) Abort(error)                           {}
+func (m *milestone) Assist(*wait.Party, promise.Need) bool { return false }
+func (m *milestone) Stuck(stuck wait.Probe) bool           { return (*node)(m).Stuck(stuck) }
+func (m *milestone) Crowded(time.Duration) bool            { return false }
+
+// Spinner is nil on a thread of the actor's own: see promise.Milestone.
+func (m *milestone) Spinner() *wait.Spinner {
+	if m.home.host == nil {
+		return nil
+	}
+	return m.home.spinner
+}
 
 // enrol takes the node's name, and its place among its parent's children.
 func (n *node) enrol() error {
-	if name := n.cfg.name; name != "" {
+	if name := n.cell.String(); n.named {
 		if _, taken := names.LoadOrStore(name, n); taken {
 			return fmt.Errorf("%w: a live actor is named %q; stop it, or choose another", ErrNameTaken, name)
 		}
@@ -92,8 +104,8 @@ func (n *node) barrenError() error {
 
 // Gone undoes enrol, and tells whoever waits.
 func (n *node) Gone() {
-	if n.cfg.name != "" {
-		names.CompareAndDelete(n.cfg.name, n)
+	if n.named {
+		names.CompareAndDelete(n.cell.String(), n)
 	}
 	if p := n.parent; p != nil {
 		p.mu.Lock()
@@ -102,7 +114,7 @@ func (n *node) Gone() {
 		}
 		p.mu.Unlock()
 	}
-	n.home.leave()
+	n.home.leave(n)
 	n.started.Fail(ErrStopped)
 	n.done.Fail(n.failure())
 }
@@ -116,7 +128,7 @@ func (n *node) failure() error {
 
 // drain has the actor stop after the messages that it has accepted.
 func (n *node) drain() {
-	if n.mailbox.close(); n.mailbox.Len() == 0 {
+	if n.mailbox().close(); n.mailbox().Len() == 0 {
 		n.cell.Stop() // which it sees even while it waits to restart
 	} else {
 		n.cell.Wake()
@@ -132,7 +144,7 @@ func (n *node) abort(cause error) {
 	}
 	awaited := n.awaited
 	n.mu.Unlock()
-	n.mailbox.close()
+	n.mailbox().close()
 	n.cell.Stop()
 	n.cell.Halt(fmt.Errorf("%w: %w", ErrStopped, context.Canceled))
 	if awaited != nil {

@@ -26,11 +26,16 @@ const (
 )
 
 type config struct {
-	use                 use
-	name                string
-	boot                *pinned.Bootloader
-	mailboxSize         int
-	group               *Group
+	use         use
+	name        string
+	boot        *pinned.Bootloader
+	mailboxSize int
+	group       *Group
+	settings
+}
+
+// settings are the part of a config that an actor keeps.
+type settings struct {
 	policy, childPolicy *supervision.Policy
 	heritage
 }

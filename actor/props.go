@@ -46,7 +46,7 @@ func (c *config) spawnGuest(system *proto.ActorSystem, id string, props *proto.P
 	defer func() { // the producer may panic
 		if !started {
 			g.home.giveBack()
-			g.home.leave()
+			g.home.leave(g)
 		}
 	}()
 	pid, err = proto.DefaultSpawner(system, id, g.cell.Host(props), parent)
@@ -138,7 +138,7 @@ func (g *guest) Stopped() {
 }
 
 func (g *guest) evict(*threads)             { g.Post(&proto.PoisonPill{}) }
-func (g *guest) Gone()                      { g.home.leave() }
+func (g *guest) Gone()                      { g.home.leave(g) }
 func (g *guest) Len() int                   { return g.queue.Len() }
 func (g *guest) Ready() bool                { return g.queue.HasItem() }
 func (g *guest) Crowded(time.Duration) bool { return false }

@@ -24,7 +24,7 @@ func newRequest[R any](ctx context.Context, to *node) *request[R] {
 
 func (r *request[R]) Abort(cause error)           { r.work.Core().Fail(cause) }
 func (r *request[R]) Stuck(stuck wait.Probe) bool { return r.origin.to.Stuck(stuck) }
-func (r *request[R]) Spinner() *wait.Spinner      { return &r.origin.to.asks }
+func (r *request[R]) Spinner() *wait.Spinner      { return r.origin.to.home.spinner }
 
 // origin is the sender's context, as belonging to the receiver.
 type origin struct {

@@ -58,11 +58,12 @@ func Spawn[A, M, R any](ctx context.Context, newActor func(context.Context, A) (
 	}
 	ref := new(Ref[M, R])
 	p := &ref.process
-	p.cfg.use, p.ref, p.mailbox = forActor, ref, p
+	p.ref = ref
+	cfg := &config{use: forActor}
 	if p.parent = nodeOf(ctx); p.parent != nil {
-		p.cfg.heritage, p.cfg.policy = p.parent.cfg.heritage, p.parent.cfg.childPolicy
+		cfg.heritage, cfg.policy = p.parent.cfg.heritage, p.parent.cfg.childPolicy
 	}
-	if err := p.cfg.apply(opts); err != nil {
+	if err := cfg.apply(opts); err != nil {
 		return nil, err
 	}
 	stock, err := pinned.NewStock(arg)
@@ -75,12 +76,12 @@ func Spawn[A, M, R any](ctx context.Context, newActor func(context.Context, A) (
 			return newActor(ctx, arg)
 		}
 		p.messages, p.replies = graph.For[M](), graph.For[R]()
-		p.queue.Init(cmp.Or(p.cfg.mailboxSize, defaultMailboxSize), &p.node)
-		err = p.start(ctx, p, kindOf(newActor))
+		p.queue.Init(cmp.Or(cfg.mailboxSize, defaultMailboxSize), &p.node)
+		err = p.start(ctx, p, cfg, kindOf(newActor))
 	}
 	if err != nil {
 		stock.Receipt.Undo()
-		p.cfg.boot.Undo()
+		cfg.boot.Undo()
 		return nil, err
 	}
 	return ref, nil
@@ -108,23 +109,19 @@ var serial atomic.Int64
 
 // start gives the actor a name, a thread and a place in the tree, and waits for its
 // constructor.
-func (n *node) start(ctx context.Context, tenant pinned.Tenant, k *kind) error {
-	cell := pinned.Config{Name: n.cfg.name, Labels: k.labels, Boot: n.cfg.boot, Reporter: n.cfg.onPanic}
+func (n *node) start(ctx context.Context, tenant pinned.Tenant, cfg *config, k *kind) error {
+	n.cfg, n.named = cfg.settings, cfg.name != ""
+	cell := pinned.Config{Name: cfg.name, Labels: k.labels, Boot: cfg.boot, Reporter: n.cfg.onPanic}
 	id := ""
 	if cell.Name == "" {
 		cell.Name = k.name + "#" + strconv.FormatInt(serial.Add(1), 10)
 	} else if cell.Labels = pinned.Labels("cloister.actor", cell.Name); n.cfg.system != pinned.DefaultSystem() {
 		id = cell.Name
 	}
-	if err := n.home.take(n.cfg.group, &n.cell, tenant, cell, n); err != nil {
+	if err := n.home.take(cfg.group, &n.cell, tenant, cell, n); err != nil {
 		return err
 	}
-	m := &milestone{Milestone: n.Stuck}
-	if n.home.host != nil {
-		m.spinner = &n.home.host.milestones
-	}
-	n.started.Producer, n.done.Producer = m, m
-	n.cfg.group = nil // so that a Group can be dropped while its actors live
+	n.started.Producer, n.done.Producer = (*milestone)(n), (*milestone)(n)
 	err := n.enrol()
 	if err == nil && n.cell.Spawn(n.cfg.system, id) != nil {
 		err = fmt.Errorf("%w: the actor system has a process with the id %q; choose another", ErrNameTaken, id)

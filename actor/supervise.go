@@ -114,11 +114,15 @@ func (n *node) mayRestart(policy supervision.Policy) bool {
 	if policy.MaxRestarts == 0 {
 		return n.restarts.BootFailures() < maxBootFailures
 	}
+	var history []time.Duration
+	if n.history != nil {
+		history = *n.history
+	}
 	now := wait.Now()
 	if policy.Window > 0 {
-		expired, _ := slices.BinarySearch(n.history, now-policy.Window)
-		n.history = n.history[expired:]
+		expired, _ := slices.BinarySearch(history, now-policy.Window)
+		history = history[expired:]
 	}
-	n.history = append(n.history, now)
-	return len(n.history) <= policy.MaxRestarts
+	n.history = new(append(history, now))
+	return len(*n.history) <= policy.MaxRestarts
 }

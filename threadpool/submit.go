@@ -92,7 +92,7 @@ func (t *task[A, R]) Drop() {
 }
 
 func (t *task[A, R]) Run(c *pinned.Cell) {
-	if t.Engine.Begin(t, c.Party()) {
+	if e, _ := pool.WorkerIn(c); e.Begin(t, c.Party()) {
 		t.execute(c)
 	}
 }
@@ -105,11 +105,12 @@ func (t *task[A, R]) Assist(party *wait.Party, need promise.Need) bool {
 }
 
 func (t *task[A, R]) execute(c *pinned.Cell) {
-	e, fn, arg := t.Engine, t.fn, t.arg
+	e, ledger := pool.WorkerIn(c)
+	fn, arg := t.fn, t.arg
 	t.Drop()
 	started := e.Enter(t.Core(), c.Party())
 	finish := func(v R, err error) {
-		if e.Finish(t.Core(), pool.LedgerOf(c), started, err) {
+		if e.Finish(t.Core(), ledger, started, err) {
 			t.Work.Publish(v, err)
 		}
 	}

@@ -85,7 +85,7 @@ type Cell struct {
 	restart   *time.Timer // a restart that is backing off
 	fiber     *fiber
 	foreign   *foreign
-	estate
+	*estate   // nil until it holds something
 }
 
 type phase uint8

@@ -14,11 +14,18 @@ type estate struct {
 	duties []wait.Duty
 }
 
+func (c *Cell) ensureEstate() {
+	if c.estate == nil {
+		c.estate = new(estate)
+	}
+}
+
 // A Local is one thread-local value.
 type Local struct{ Key, Value any }
 
 // Local returns the value stored under key.
 func (c *Cell) Local(key any) (any, bool) {
+	c.ensureEstate()
 	for _, l := range c.locals {
 		if l.Key == key {
 			return l.Value, true
@@ -29,6 +36,7 @@ func (c *Cell) Local(key any) (any, bool) {
 
 // SetLocal stores value under key, as the newest local. A nil value removes it.
 func (c *Cell) SetLocal(key, value any) {
+	c.ensureEstate()
 	c.locals = slices.DeleteFunc(c.locals, func(l Local) bool { return l.Key == key })
 	if value != nil {
 		c.locals = append(c.locals, Local{key, value})
@@ -37,6 +45,7 @@ func (c *Cell) SetLocal(key, value any) {
 
 // Adopt implements wait.Owner.
 func (c *Cell) Adopt(d wait.Duty) {
+	c.ensureEstate()
 	if len(c.duties) == cap(c.duties) {
 		c.duties = slices.DeleteFunc(c.duties, wait.Duty.Discharged)
 		c.duties = slices.Grow(c.duties, len(c.duties)) // so that the next sweep is as far off
@@ -46,6 +55,9 @@ func (c *Cell) Adopt(d wait.Duty) {
 
 // settleEstate closes the locals, newest first, and then abandons the duties.
 func (c *Cell) settleEstate() {
+	if c.estate == nil {
+		return
+	}
 	for len(c.locals) > 0 {
 		last := c.locals[len(c.locals)-1]
 		c.SetLocal(last.Key, nil)
@@ -60,5 +72,5 @@ func (c *Cell) settleEstate() {
 	for _, d := range c.duties {
 		d.Abandon()
 	}
-	c.estate = estate{}
+	c.estate = nil
 }

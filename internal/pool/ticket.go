@@ -10,8 +10,9 @@ import (
 
 // A Ticket is the part of a Task that is the same wherever the task runs.
 type Ticket[R any] struct {
-	Work   promise.Work[R]
 	Engine *Engine
+	_      [8]byte // so that all a worker touches of a small task is one cache line
+	Work   promise.Work[R]
 }
 
 // Core implements Task.

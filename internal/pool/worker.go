@@ -46,8 +46,11 @@ func (e *Engine) worker(party *wait.Party) *worker {
 	return nil
 }
 
-// LedgerOf returns the Ledger of the worker in c.
-func LedgerOf(c *pinned.Cell) *Ledger { return c.Tenant().(*worker).ledger }
+// WorkerIn returns the engine and the ledger of the worker in c.
+func WorkerIn(c *pinned.Cell) (*Engine, *Ledger) {
+	w := c.Tenant().(*worker)
+	return w.engine, w.ledger
+}
 
 func (w *worker) stuck(stuck wait.Probe) bool { return stuck(w.cell.Party()) }
 

@@ -33,13 +33,15 @@ func init() {
 // wait for mu, so that the Done channel, the work's context and Ready all change
 // at one instant.
 type Core struct {
-	signal   atomic.Uint32
 	mu       sync.Mutex // guards links, and the fields of extra
 	links    wait.List
-	extra    atomic.Pointer[extra]
 	err      error
 	Producer Producer
-	holder   atomic.Pointer[wait.Party]
+
+	// What the runner touches comes last, next to the value.
+	signal atomic.Uint32
+	extra  atomic.Pointer[extra]
+	holder atomic.Pointer[wait.Party]
 }
 
 const (

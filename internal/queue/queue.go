@@ -34,11 +34,11 @@ var (
 type Queue[T any] struct {
 	tail     atomic.Uint64
 	headSeen uint64 // a value that head has had; guarded by tail's lock
-	_        [112]byte
+	_        [48]byte
 
 	head   atomic.Uint64
 	paceAt atomic.Uint64 // see Pace
-	_      [112]byte
+	_      [112]byte // processors fetch cache lines in pairs
 
 	ring   atomic.Pointer[ring[T]]
 	limit  atomic.Int64

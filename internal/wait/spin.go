@@ -22,6 +22,8 @@ const (
 	maxCredit  = 300
 	// maxPenalty is the most waits that go without spinning after a failed spin.
 	maxPenalty = 127
+	// maxPolls ends a spin where the clock stands still, as it does under synctest.
+	maxPolls = 1 << 13
 )
 
 // A Condition is something to spin for.
@@ -60,6 +62,9 @@ func refreshProcs() {
 type Spinner struct {
 	// record is the credit earned if it is positive, and else minus the penalty.
 	record, skip atomic.Int32
+	// cramped is true if the peer last answered as soon as it was given this core.
+	// A kernel can keep the two on one core for milliseconds.
+	cramped atomic.Bool
 }
 
 // Spin reports whether c became ready while it polled. A nil Spinner never polls.
@@ -73,7 +78,7 @@ func (s *Spinner) Spin(c Condition) bool {
 	}
 	record := s.record.Load()
 	credit := max(record, 0)
-	switch took, end := poll(c, longSpin+time.Duration(credit)*creditSpin); {
+	switch took, end := s.poll(c, longSpin+time.Duration(credit)*creditSpin); {
 	case end == crowdedOut:
 		return false
 	case end == timedOut:
@@ -97,10 +102,12 @@ const (
 	timedOut
 )
 
-func poll(c Condition, limit time.Duration) (elapsed time.Duration, _ ending) {
+func (s *Spinner) poll(c Condition, limit time.Duration) (elapsed time.Duration, _ ending) {
+	if s.cramped.Load() && s.yield(c) {
+		return 0, succeeded
+	}
 	start, kicked := Now(), false
-	// The count ends the loop where the clock stands still, as under synctest.
-	for range 1 << 12 {
+	for range maxPolls {
 		if c.Ready() {
 			return elapsed, succeeded
 		}
@@ -117,14 +124,24 @@ func poll(c Condition, limit time.Duration) (elapsed time.Duration, _ ending) {
 			}
 			limit = max(limit, min(elapsed+longSpin, wakeSpin))
 		}
-		if elapsed > limit {
+		if elapsed > longSpin && !s.yield(c) && elapsed > limit {
 			break
-		}
-		if elapsed > longSpin {
-			osthread.Yield() // the peer may be waiting for this very core
 		}
 	}
 	return elapsed, timedOut
+}
+
+// yield offers this core to the peer, which may be waiting for it, and reports whether
+// c is ready afterwards.
+func (s *Spinner) yield(c Condition) bool {
+	start := Now()
+	osthread.Yield()
+	took, ready := Now()-start, c.Ready()
+	// A yield that ran nothing is quicker than this, and one that ran real work slower.
+	if cramped := ready && took > time.Microsecond && took < 2*longSpin; cramped != s.cramped.Load() {
+		s.cramped.Store(cramped)
+	}
+	return ready
 }
 
 // kick helps a goroutine that the caller has woken to another processor. The runtime
