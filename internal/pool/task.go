@@ -104,7 +104,12 @@ func (e *Engine) Abort(t Task, err error) {
 }
 
 // Spinner returns the record of whether spinning for this pool's tasks pays.
-func (e *Engine) Spinner() *wait.Spinner { return &e.awaits }
+func (e *Engine) Spinner() *wait.Spinner {
+	if e.Shipper != nil {
+		return nil
+	}
+	return &e.awaits
+}
 
 // Steal starts a queued task out of turn, for a worker that waits for it, and
 // reports whether party is to run it.

@@ -11,9 +11,13 @@ import (
 // that would close a cycle of waits goes in over the limit.
 func (q *Queue[T]) Push(ctx context.Context, party *wait.Party, v T) error {
 	defer q.passOnRoom()
+	await := q.room.Wait
+	if q.Unpinned {
+		await = q.room.Park
+	}
 	for again := false; ; again = true {
 		mode := Bounded
-		switch err := q.room.Wait(ctx, party, (*roomGoal[T])(q), wait.ForRoom, again); {
+		switch err := await(ctx, party, (*roomGoal[T])(q), wait.ForRoom, again); {
 		case wait.CutShort(ctx, err):
 			mode = Overflow
 		case err != nil:

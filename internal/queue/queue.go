@@ -38,13 +38,16 @@ type Queue[T any] struct {
 
 	head   atomic.Uint64
 	paceAt atomic.Uint64 // see Pace
-	_      [112]byte // processors fetch cache lines in pairs
+	_      [112]byte     // processors fetch cache lines in pairs
 
 	ring   atomic.Pointer[ring[T]]
 	limit  atomic.Int64
 	closed atomic.Bool // set under tail's lock
-	owner  Consumer
-	room   wait.Line
+	// Unpinned is set before use if the consumer is an ordinary goroutine. Those are
+	// cheap to hand a processor to, so producers then park without spinning.
+	Unpinned bool
+	owner    Consumer
+	room     wait.Line
 
 	// Items is where consumers wait.
 	Items wait.Line
@@ -126,7 +129,7 @@ func (q *Queue[T]) TryPush(v T, mode Mode) error {
 	s.stamp.Store(tail + 1)
 	unlock(&q.tail, tail+1)
 	q.Items.Notify()
-	if tight {
+	if tight && !q.Unpinned {
 		pause(limit)
 	}
 	return nil
@@ -164,7 +167,11 @@ func (q *Queue[T]) TryPop(dst *T) bool {
 	s := r.at(head)
 	*dst, s.item = s.item, zero
 	unlock(&q.head, head+1)
-	q.room.Relay()
+	if q.Unpinned {
+		q.room.Notify()
+	} else {
+		q.room.Relay()
+	}
 	return true
 }
 

@@ -46,7 +46,7 @@ func newCrew(cfg *config, workers int) *crew {
 		signal: make(chan struct{}, 1), change: make(chan struct{}, 1),
 	}
 	c.ledger = c.engine.OpenLedger()
-	c.engine.Crew, c.engine.Shipper = c, c
+	c.engine.Crew, c.engine.Shipper, c.engine.Queue.Unpinned = c, c, true
 	nudge(c.change)
 	go c.dealUntilDismissed()
 	return c

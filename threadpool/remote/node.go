@@ -193,8 +193,8 @@ func (s *session) handle(kind byte, body []byte) error {
 		s.node.release(1)
 		nudge(s.changed)
 	case kind == recOrder && s.claims > 0:
-		o, err := parseOrder(body)
-		if err != nil || s.running[o.id] != nil {
+		o := new(order)
+		if o.parse(body) != nil || s.running[o.id] != nil {
 			return link.ErrProtocol
 		}
 		ctx, cancel := o.context(s.link.Context())

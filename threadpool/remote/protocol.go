@@ -99,9 +99,9 @@ func (o *order) head(buf []byte) []byte {
 	return protowire.AppendBytes(buf, span)
 }
 
-func parseOrder(body []byte) (*order, error) {
+func (o *order) parse(body []byte) error {
 	r := reader{rest: body}
-	o := &order{id: r.number(), slot: r.number(), name: r.bytes()}
+	*o = order{id: r.number(), slot: r.number(), name: r.bytes()}
 	copy(o.shape[:], r.bytes())
 	o.timeout = time.Duration(r.number())
 	if span := r.bytes(); len(span) >= spanSize {
@@ -111,7 +111,7 @@ func parseOrder(body []byte) (*order, error) {
 		})
 	}
 	o.arg = r.rest
-	return o, r.err()
+	return r.err()
 }
 
 // context returns the context to run the order in.
@@ -213,14 +213,14 @@ func (o *outcome) err() error {
 	}
 }
 
-// greet checks a pool's first record, and returns its bootloader if it has one.
-func greet(body []byte) (*order, error) {
+// greet checks a pool's first record, and returns its bootloader: the zero order if it
+// has none.
+func greet(body []byte) (boot order, err error) {
 	r := reader{rest: body}
 	if v := r.number(); v != version {
-		return nil, fmt.Errorf("remote: the pool speaks version %d of the protocol and the worker %d; deploy the same Cloister on both sides", v, version)
+		err = fmt.Errorf("remote: the pool speaks version %d of the protocol and the worker %d; deploy the same Cloister on both sides", v, version)
+	} else if len(r.rest) > 0 {
+		err = boot.parse(r.rest)
 	}
-	if len(r.rest) == 0 {
-		return nil, nil
-	}
-	return parseOrder(r.rest)
+	return boot, err
 }

@@ -99,8 +99,9 @@ func FuzzRecords(f *testing.F) {
 	failure := newOutcome(1, nil, ErrNodeLost)
 	f.Add(append(failure.head(nil), failure.payload...))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		if o, err := parseOrder(body); err == nil {
-			again := testutil.Must(parseOrder(append(o.head(nil), o.arg...)))
+		var o, again order
+		if o.parse(body) == nil {
+			require.NoError(t, again.parse(append(o.head(nil), o.arg...)))
 			require.Equal(t, o.head(nil), again.head(nil))
 			require.Equal(t, o.arg, again.arg)
 		}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"reflect"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/graph"
@@ -30,8 +32,8 @@ type route struct {
 
 var (
 	registering sync.Mutex
-	byName      sync.Map // name → *route
-	byFunc      sync.Map // graph.FuncID → *route
+	byName      atomic.Pointer[map[string]*route] // replaced, never changed
+	byFunc      sync.Map                          // graph.FuncID → *route
 )
 
 // Register lets fn run in other processes, under a name that is the same in all of
@@ -106,15 +108,25 @@ func register[F, A, R any](name string, fn F, call func(context.Context, A) (R, 
 
 	registering.Lock()
 	defer registering.Unlock()
-	sameName, _ := byName.Load(name)
-	sameFunc, _ := byFunc.Load(id)
+	named := maps.Collect(maps.All(routes()))
+	found, _ := byFunc.Load(id)
+	sameFunc, _ := found.(*route)
+	sameName := named[name]
 	switch {
 	case sameName != sameFunc:
 		panic(fmt.Sprintf("remote: Register(%q): that name or that function is already registered; give each function one name", name))
 	case sameName == nil:
-		byName.Store(name, r)
+		named[name] = r
+		byName.Store(&named)
 		byFunc.Store(id, r)
 	}
+}
+
+func routes() map[string]*route {
+	if named := byName.Load(); named != nil {
+		return *named
+	}
+	return nil
 }
 
 // routeOf returns the route of a function.
@@ -128,11 +140,10 @@ func routeOf(fn any) (*route, error) {
 
 // routeNamed returns the route that a peer asks for.
 func routeNamed(name []byte, shape [16]byte) (*route, error) {
-	found, ok := byName.Load(string(name))
-	if !ok {
+	r := routes()[string(name)]
+	if r == nil {
 		return nil, fmt.Errorf("%w: the worker has no task %q; register it there too, before ServeIfWorker or Serve", ErrNotRegistered, name)
 	}
-	r := found.(*route)
 	if r.shape != shape {
 		return nil, fmt.Errorf("%w: the worker's %q has different argument or result types; deploy the same version on both sides", ErrNotRegistered, name)
 	}

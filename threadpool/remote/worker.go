@@ -55,7 +55,7 @@ type worker struct {
 
 // An errand is an order in a worker's hands.
 type errand struct {
-	*order
+	order
 	worker *worker
 	cancel context.CancelFunc
 	began  time.Duration
@@ -102,9 +102,10 @@ func (w *worker) handle(kind byte, body []byte) error {
 	case recHello:
 		go w.start(body) // so that heartbeats are answered while the bootloader runs
 	case recOrder:
-		o, err := parseOrder(body)
+		e := &errand{worker: w}
+		err := e.parse(body)
 		if err == nil {
-			_, err = threadpool.Submit(context.Background(), w.pool.Load(), runErrand, transfer.Share(&errand{order: o, worker: w}))
+			_, err = threadpool.Submit(context.Background(), w.pool.Load(), runErrand, transfer.Share(e))
 		}
 		return err
 	case recCancel:
@@ -135,7 +136,7 @@ func (w *worker) start(hello []byte) {
 
 func runBootloader(ctx context.Context, shared transfer.Shared[*errand]) (err error) {
 	e := shared.Value()
-	if e.order != nil {
+	if e.name != nil {
 		_, err = e.call(ctx)
 	}
 	if err != nil && e.worker.booted {
@@ -153,7 +154,7 @@ func (o *order) call(ctx context.Context) ([]byte, error) {
 	return r.call(ctx, o.arg)
 }
 
-func runErrand(ctx context.Context, shared transfer.Shared[*errand]) (none struct{}, _ error) {
+func runErrand(_ context.Context, shared transfer.Shared[*errand]) (none struct{}, _ error) {
 	e := shared.Value()
 	w := e.worker
 	// This task might crash, so the pool must have the last one's outcome first.
@@ -162,8 +163,9 @@ func runErrand(ctx context.Context, shared transfer.Shared[*errand]) (none struc
 	}
 	w.unheard = nil
 
-	ctx, e.cancel = e.context(ctx)
-	defer e.cancel()
+	ctx, cancel := e.context(context.Background())
+	defer cancel()
+	e.cancel = cancel
 	w.current.Store(e) // before the journal says so, since only then does the pool send a cancel
 	if w.journal.leave(e.slot, e.id, running) {
 		e.began = wait.Now()
