@@ -115,7 +115,7 @@ func (r *Runner) step() (end int, ok bool) {
 		r.succeeded += int64(r.At - r.from)
 		r.At, r.from = r.next, r.next
 		r.next = min(r.next+size, r.end)
-		end, r.busy = r.next, r.busy || r.next > r.At
+		end, r.busy = r.next, r.next > r.At
 		r.mu.Unlock()
 		if end > r.At {
 			return end, true
