@@ -3,7 +3,8 @@ package actor
 import (
 	"context"
 	"fmt"
-	"slices"
+
+	"github.com/cloister-go/cloister/internal/option"
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
@@ -16,17 +17,15 @@ import (
 // applies to, and is an error for the others.
 type Option func(*config) error
 
-// A use is one of the functions that take options.
-type use string
-
+// The functions that take options.
 const (
-	forActor  use = "Spawn"
-	forThread use = "SpawnThread"
-	forProps  use = "PinProps"
+	forActor  option.Use = "actor.Spawn"
+	forThread option.Use = "actor.SpawnThread"
+	forProps  option.Use = "actor.PinProps"
 )
 
 type config struct {
-	use         use
+	option.Use
 	name        string
 	boot        *pinned.Bootloader
 	mailboxSize int
@@ -49,34 +48,20 @@ type heritage struct {
 }
 
 func (c *config) apply(opts []Option) error {
-	for _, opt := range opts {
-		if opt == nil {
-			continue
-		}
-		if err := opt(c); err != nil {
-			c.boot.Undo()
-			return err
-		}
+	if err := option.Apply(c, opts); err != nil {
+		c.boot.Undo()
+		return err
 	}
-	if c.system == nil && c.use != forProps {
+	if c.system == nil && c.Use != forProps {
 		c.system = pinned.DefaultSystem()
 	}
 	return nil
 }
 
-func option(name string, set func(*config) error, uses ...use) Option {
-	return func(c *config) error {
-		if !slices.Contains(uses, c.use) {
-			return fmt.Errorf("actor: %s does not apply to %s; leave it out", name, c.use)
-		}
-		return set(c)
-	}
-}
-
 // WithName names an actor or thread in errors, reports and profiler labels. An
 // actor's name is unique among live actors, and [Lookup] finds it.
 func WithName(name string) Option {
-	return option("WithName", func(c *config) error {
+	return option.Only("WithName", func(c *config) error {
 		c.name = name
 		return nil
 	}, forActor, forThread)
@@ -86,7 +71,7 @@ func WithName(name string) Option {
 // thread before anything else, and again at each restart. If fn fails, so does the
 // thread's future, or the actor's start.
 func WithBootloader[A any](fn func(context.Context, A) error, arg A) Option {
-	return option("WithBootloader", func(c *config) (err error) {
+	return option.Only("WithBootloader", func(c *config) (err error) {
 		c.boot.Undo()
 		if c.boot, err = pinned.NewBootloader(fn, arg); err != nil {
 			return fmt.Errorf("actor: bootloader: %w", err)
@@ -100,7 +85,7 @@ const defaultMailboxSize = 1024
 // WithMailboxSize bounds the messages that wait for an actor. The default, and 0,
 // is 1,024. A mailbox takes memory only for what it holds.
 func WithMailboxSize(n int) Option {
-	return option("WithMailboxSize", func(c *config) error {
+	return option.Only("WithMailboxSize", func(c *config) error {
 		if c.mailboxSize = n; n < 0 {
 			return fmt.Errorf("actor: mailbox size %d; use a positive number, or 0 for %d", n, defaultMailboxSize)
 		}
@@ -111,7 +96,7 @@ func WithMailboxSize(n int) Option {
 // WithGroup puts an actor, or pinned Props, on one of g's threads instead of a
 // thread of its own.
 func WithGroup(g *Group) Option {
-	return option("WithGroup", func(c *config) error {
+	return option.Only("WithGroup", func(c *config) error {
 		if c.group = g; g == nil || g.threads == nil {
 			return errNoGroup
 		}
@@ -125,7 +110,7 @@ func WithGroup(g *Group) Option {
 // Whatever the policy, a constructor that fails on a restart is tried again with
 // backoff. If there is no MaxRestarts, ten such failures in a row stop the actor.
 func WithPolicy(policy supervision.Policy) Option {
-	return option("WithPolicy", func(c *config) error {
+	return option.Only("WithPolicy", func(c *config) error {
 		c.policy = &policy
 		return policy.Validate()
 	}, forActor)
@@ -133,7 +118,7 @@ func WithPolicy(policy supervision.Policy) Option {
 
 // WithChildPolicy is the policy of an actor's children, unless they have their own.
 func WithChildPolicy(policy supervision.Policy) Option {
-	return option("WithChildPolicy", func(c *config) error {
+	return option.Only("WithChildPolicy", func(c *config) error {
 		c.childPolicy = &policy
 		return policy.Validate()
 	}, forActor)
@@ -145,7 +130,7 @@ func WithChildPolicy(policy supervision.Policy) Option {
 // Like the other handlers, fn may capture variables, must be safe for concurrent
 // use, and is inherited by an actor's children.
 func WithPanicHandler(fn func(*supervision.RemoteException)) Option {
-	return option("WithPanicHandler", func(c *config) error {
+	return option.Only("WithPanicHandler", func(c *config) error {
 		c.onPanic = fn
 		return nil
 	}, forActor, forThread, forProps)
@@ -154,7 +139,7 @@ func WithPanicHandler(fn func(*supervision.RemoteException)) Option {
 // WithErrorHandler reports to fn, instead of slog.Default, an actor's errors that
 // nobody is waiting for: those from a Tell, and from a constructor on a restart.
 func WithErrorHandler(fn func(error)) Option {
-	return option("WithErrorHandler", func(c *config) error {
+	return option.Only("WithErrorHandler", func(c *config) error {
 		c.onError = fn
 		return nil
 	}, forActor)
@@ -164,7 +149,7 @@ func WithErrorHandler(fn func(error)) Option {
 // handle, other than requests, whose futures fail. Without it they are counted in a
 // line to slog.Default.
 func WithDeadLetterHandler(fn func(DeadLetter)) Option {
-	return option("WithDeadLetterHandler", func(c *config) error {
+	return option.Only("WithDeadLetterHandler", func(c *config) error {
 		c.onDeadLetter = fn
 		return nil
 	}, forActor)
@@ -174,7 +159,7 @@ func WithDeadLetterHandler(fn func(DeadLetter)) Option {
 // program's own, whose actors can then send to [Ref.PID]. The actor's name, if it
 // has one, is its id there.
 func WithSystem(system *proto.ActorSystem) Option {
-	return option("WithSystem", func(c *config) error {
+	return option.Only("WithSystem", func(c *config) error {
 		c.system = system
 		return nil
 	}, forActor)

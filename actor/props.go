@@ -28,7 +28,7 @@ func PinProps(props *proto.Props, opts ...Option) (*proto.Props, error) {
 	if props == nil {
 		return nil, errors.New("actor: nil Props; pass the ones to pin")
 	}
-	cfg := config{use: forProps}
+	cfg := config{Use: forProps}
 	if err := cfg.apply(opts); err != nil {
 		return nil, err
 	}

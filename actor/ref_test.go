@@ -3,6 +3,8 @@ package actor_test
 import (
 	"context"
 	"fmt"
+	"runtime/pprof"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -299,4 +301,15 @@ func TestATimerEndsWithItsTargetOrWithTheInstanceThatSetIt(t *testing.T) {
 		require.ErrorIs(t, err, future.ErrAbandoned, "the timer let go of its message")
 		require.NoError(t, target.Stop(s.ctx))
 	}
+}
+
+func TestProfilesNameTheActor(t *testing.T) {
+	eachHome(t, func(s stage) {
+		var profile strings.Builder
+		s.ask(s.spawn(hooks{}), asking(s.spawn(hooks{}, actor.WithName("labelled")), do(func(context.Context) error {
+			return pprof.Lookup("goroutine").WriteTo(&profile, 1)
+		})))
+		assert.Contains(s, profile.String(), `"cloister.actor":"labelled"`)
+		assert.Contains(s, profile.String(), `"cloister.actor":"actor_test.newPuppet"`)
+	})
 }

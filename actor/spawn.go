@@ -59,7 +59,7 @@ func Spawn[A, M, R any](ctx context.Context, newActor func(context.Context, A) (
 	ref := new(Ref[M, R])
 	p := &ref.process
 	p.ref = ref
-	cfg := &config{use: forActor}
+	cfg := &config{Use: forActor}
 	if p.parent = nodeOf(ctx); p.parent != nil {
 		cfg.heritage, cfg.policy = p.parent.cfg.heritage, p.parent.cfg.childPolicy
 	}

@@ -35,7 +35,7 @@ func SpawnThread[A, R any](ctx context.Context, fn func(context.Context, A) (R, 
 	if err := checkStart(ctx, fn, fn == nil); err != nil {
 		return nil, err
 	}
-	cfg := config{use: forThread}
+	cfg := config{Use: forThread}
 	if err := cfg.apply(opts); err != nil {
 		return nil, err
 	}

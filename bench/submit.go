@@ -14,7 +14,7 @@ func burnJob(n int, d time.Duration) job[int, int] {
 
 func submitRows() []row {
 	tiny := burnJob(1000, 0).withDefaults()
-	tinyRow := tiny.row("Submit", "1,000 tiny tasks", 1000, timesBest(2), allocsAtMost(1))
+	tinyRow := tiny.row("Submit", "1,000 tiny tasks", 1000, timesBest(2), times(2, "errgroup"), allocsAtMost(1))
 	tinyRow.peers = append(tinyRow.peers, tiny.contender("conc", driveConc), tiny.contender("Proto.Actor router", driveRouter))
 
 	deep := burnJob(1000, 5*time.Microsecond)

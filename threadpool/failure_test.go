@@ -208,6 +208,7 @@ func TestABootloaderThatFailsOnRestartIsRetried(t *testing.T) {
 }
 
 func TestAPoolWithNoLiveWorkerFailsItsTasksUntilOneBoots(t *testing.T) {
+	log := testutil.CaptureLog(t)
 	var broken atomic.Bool
 	ctx, p := start(t, 1, quiet, bootloader(func(context.Context) error {
 		if broken.Load() {
@@ -225,6 +226,8 @@ func TestAPoolWithNoLiveWorkerFailsItsTasksUntilOneBoots(t *testing.T) {
 	require.ErrorIs(t, failure(ctx, t, mapping), io.ErrClosedPipe)
 	_, err := threadpool.Submit(ctx, p, square, 2)
 	require.ErrorIs(t, err, io.ErrClosedPipe)
+
+	assert.Equal(t, 1, strings.Count(log.String(), io.ErrClosedPipe.Error()))
 
 	broken.Store(false)
 	testutil.Until(t, "the pool recovers", func() bool {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cloister-go/cloister/internal/fault"
 	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/option"
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/supervision"
 )
@@ -25,16 +26,11 @@ type Config struct {
 
 var unnamed atomic.Int64
 
-// Configure applies options. Nil ones are skipped.
+// Configure applies options.
 func Configure[O ~func(*Config) error](opts []O) (cfg Config, err error) {
-	for _, opt := range opts {
-		if opt == nil {
-			continue
-		}
-		if err := opt(&cfg); err != nil {
-			cfg.Boot.Undo()
-			return Config{}, err
-		}
+	if err := option.Apply(&cfg, opts); err != nil {
+		cfg.Boot.Undo()
+		return Config{}, err
 	}
 	if cfg.Name == "" {
 		cfg.Name = fmt.Sprint("pool-", unnamed.Add(1))

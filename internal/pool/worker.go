@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -118,6 +119,9 @@ func (w *worker) Booted(err error) {
 	w.booted = err == nil
 	if w.restarts.Booted(err); w.started.Fail(err) {
 		return
+	}
+	if w.restarts.BootFailures() == bootAttempts {
+		slog.Error("cloister: a worker cannot restart, and keeps trying", "in", w.cell.String(), "error", err)
 	}
 	if err == nil || w.restarts.BootFailures() >= bootAttempts {
 		w.crew.setBroken(w, err)

@@ -7,8 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"time"
+
+	"github.com/cloister-go/cloister/internal/option"
 
 	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/threadpool"
@@ -18,17 +19,15 @@ import (
 // to, and is an error for the others.
 type Option func(*config) error
 
-// A use is one of the functions that take options.
-type use string
-
+// The functions that take options.
 const (
-	forProcesses use = "Processes"
-	forServe     use = "Serve"
-	forDial      use = "Dial"
+	forProcesses option.Use = "remote.Processes"
+	forServe     option.Use = "remote.Serve"
+	forDial      option.Use = "remote.Dial"
 )
 
 type config struct {
-	use            use
+	option.Use
 	poolOptions    []threadpool.Option
 	pool           pool.Config
 	tls            *tls.Config
@@ -38,19 +37,14 @@ type config struct {
 	onListen       func(net.Addr)
 }
 
-func configure(u use, opts []Option) (cfg *config, err error) {
-	cfg = &config{use: u}
-	for _, opt := range opts {
-		if opt == nil {
-			continue
-		}
-		if err := opt(cfg); err != nil {
-			return nil, err
-		}
+func configure(u option.Use, opts []Option) (cfg *config, err error) {
+	cfg = &config{Use: u}
+	if err := option.Apply(cfg, opts); err != nil {
+		return nil, err
 	}
 	cfg.timeout, cfg.grace = cmp.Or(cfg.timeout, 5*time.Second), cmp.Or(cfg.grace, 3*time.Second)
 	if u != forProcesses && cfg.tls == nil {
-		return nil, fmt.Errorf("remote: %s needs credentials; pass WithSecret or WithTLS", u)
+		return nil, errors.New("remote: a connection needs credentials; pass WithSecret or WithTLS")
 	}
 	if cfg.pool, err = pool.Configure(cfg.poolOptions); err != nil {
 		return nil, err
@@ -62,19 +56,10 @@ func configure(u use, opts []Option) (cfg *config, err error) {
 	return cfg, nil
 }
 
-func option(name string, set func(*config) error, uses ...use) Option {
-	return func(c *config) error {
-		if !slices.Contains(uses, c.use) {
-			return fmt.Errorf("remote: %s does not apply to %s; leave it out", name, c.use)
-		}
-		return set(c)
-	}
-}
-
 // WithPoolOptions gives the pool of [Processes] or [Dial] a queue size, a name, a
 // panic handler or metrics.
 func WithPoolOptions(opts ...threadpool.Option) Option {
-	return option("WithPoolOptions", func(c *config) error {
+	return option.Only("WithPoolOptions", func(c *config) error {
 		c.poolOptions = append(c.poolOptions, opts...)
 		return nil
 	}, forProcesses, forDial)
@@ -83,7 +68,7 @@ func WithPoolOptions(opts ...threadpool.Option) Option {
 // WithBootloader has each of [Processes] run fn, a registered task, on its thread
 // before its first task, and again after a panic. The result is discarded.
 func WithBootloader[A, R any](fn func(context.Context, A) (R, error), arg A) Option {
-	return option("WithBootloader", func(c *config) error {
+	return option.Only("WithBootloader", func(c *config) error {
 		r, err := routeOf(fn)
 		if err != nil {
 			return err
@@ -98,7 +83,7 @@ func WithBootloader[A, R any](fn func(context.Context, A) (R, error), arg A) Opt
 // least 32 random bytes, such as the output of "openssl rand -hex 32". Whoever can
 // connect can test guesses at it, so a password will not do.
 func WithSecret(secret []byte) Option {
-	return option("WithSecret", func(c *config) (err error) {
+	return option.Only("WithSecret", func(c *config) (err error) {
 		c.tls, err = secretTLS(secret)
 		return err
 	}, forServe, forDial)
@@ -107,8 +92,8 @@ func WithSecret(secret []byte) Option {
 // WithTLS has [Serve] or [Dial] use mutual TLS. cfg needs a certificate. A server
 // also needs ClientCAs, and always requires and verifies its clients' certificates.
 func WithTLS(cfg *tls.Config) Option {
-	return option("WithTLS", func(c *config) (err error) {
-		c.tls, err = mutualTLS(cfg, c.use == forServe)
+	return option.Only("WithTLS", func(c *config) (err error) {
+		c.tls, err = mutualTLS(cfg, c.Use == forServe)
 		return err
 	}, forServe, forDial)
 }
@@ -118,7 +103,7 @@ func WithTLS(cfg *tls.Config) Option {
 // task. A pool that has had no worker for twice as long fails its tasks with
 // [ErrNoWorkers], until one returns.
 func WithTimeout(d time.Duration) Option {
-	return option("WithTimeout", func(c *config) error {
+	return option.Only("WithTimeout", func(c *config) error {
 		c.timeout = d
 		return positive("timeout", d)
 	}, forProcesses, forServe, forDial)
@@ -128,7 +113,7 @@ func WithTimeout(d time.Duration) Option {
 // wanted; the default is 3 seconds. After that, [Processes] kills the worker, [Dial]
 // stops waiting for the node's answer, and a [Serve] that is ending hangs up.
 func WithGracePeriod(d time.Duration) Option {
-	return option("WithGracePeriod", func(c *config) error {
+	return option.Only("WithGracePeriod", func(c *config) error {
 		c.grace = d
 		return positive("grace period", d)
 	}, forProcesses, forServe, forDial)
@@ -145,7 +130,7 @@ func positive(what string, d time.Duration) error {
 // node is lost. The earlier runs may have had their effects, so use it only for
 // tasks that can safely run twice. Errors and panics are never retried.
 func WithRetries(n int) Option {
-	return option("WithRetries", func(c *config) error {
+	return option.Only("WithRetries", func(c *config) error {
 		if c.retries = n; n < 0 {
 			return fmt.Errorf("remote: %d retries; use 0 or more", n)
 		}
@@ -156,7 +141,7 @@ func WithRetries(n int) Option {
 // WithOnListen has [Serve] call fn with its address once it is listening, which
 // tells what port 0 became.
 func WithOnListen(fn func(net.Addr)) Option {
-	return option("WithOnListen", func(c *config) error {
+	return option.Only("WithOnListen", func(c *config) error {
 		c.onListen = fn
 		return nil
 	}, forServe)
