@@ -2,6 +2,7 @@ package wait
 
 import (
 	"context"
+	"runtime"
 	"sync"
 
 	"github.com/cloister-go/cloister/internal/osthread"
@@ -67,8 +68,13 @@ func (s *Seat) Vacate() { seats.Delete(s.id) }
 // Current returns the party whose code is calling, or nil on an ordinary
 // goroutine. It costs a system call.
 func Current() *Party {
-	if s, ok := seats.Load(osthread.ID()); ok {
-		return s.(*Seat).Party
+	// An ordinary goroutine could otherwise be moved off the thread whose id it has
+	// just read, and that thread be pinned, before the look-up.
+	runtime.LockOSThread()
+	s, ok := seats.Load(osthread.ID())
+	runtime.UnlockOSThread()
+	if !ok {
+		return nil
 	}
-	return nil
+	return s.(*Seat).Party
 }
