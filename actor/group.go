@@ -92,8 +92,8 @@ func (g *Group) Close(ctx context.Context) error {
 	// One by one first, so that an actor which waits for the caller is noticed.
 	for _, r := range residents {
 		if n, ok := r.(*node); ok {
-			if err := n.done.Wait(ctx, wait.ForStop); err != nil {
-				return ignoreDeadlock(err)
+			if err := n.done.WaitOut(ctx, wait.ForStop); err != nil || !n.done.Ready() {
+				return err
 			}
 		}
 	}

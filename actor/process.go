@@ -1,9 +1,11 @@
 package actor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
@@ -190,7 +192,18 @@ func (p *process[M, R]) Boot(ctx context.Context) error {
 	if p.instance = instance; instance == nil {
 		return errors.New("the constructor returned a nil Actor and no error")
 	}
+	if _, ok := instance.(Stopper); !ok && hasStopHook(reflect.TypeOf(instance)) {
+		return fmt.Errorf("the OnStop of a %T would never be called; declare it as in actor.Stopper, and return a pointer if its receiver is one", instance)
+	}
 	return p.hired(instance)
+}
+
+func hasStopHook(t reflect.Type) bool {
+	if t.Kind() != reflect.Pointer {
+		t = reflect.PointerTo(t)
+	}
+	_, ok := t.MethodByName("OnStop")
+	return ok
 }
 
 func (p *process[M, R]) Retire(final bool) {
@@ -202,10 +215,7 @@ func (p *process[M, R]) Retire(final bool) {
 	p.unwatchAll()
 
 	p.mu.Lock()
-	cause := p.cause
-	if !final {
-		cause = p.lastFail
-	}
+	cause := cmp.Or(p.cause, p.lastFail)
 	p.lastFail = nil
 	p.mu.Unlock()
 	hook, ok := p.instance.(Stopper)

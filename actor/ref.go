@@ -68,7 +68,7 @@ func (r *Ref[M, R]) Ask(ctx context.Context, msg M) (reply R, err error) {
 // only the wait for room. Canceling the future gives up as Ask does.
 func (r *Ref[M, R]) Request(ctx context.Context, msg M) (*future.Future[R], error) {
 	values := ctx
-	if ctx != context.Background() {
+	if ctx != nil && ctx != context.Background() {
 		values = context.WithoutCancel(ctx)
 	}
 	req, err := r.request(ctx, values, msg)
@@ -119,15 +119,7 @@ func (n *node) awaitStop(ctx context.Context) error {
 			}
 		}
 	}
-	return ignoreDeadlock(n.done.Wait(ctx, wait.ForStop))
-}
-
-// ignoreDeadlock is for a stop that cannot finish until its caller has.
-func ignoreDeadlock(err error) error {
-	if errors.Is(err, ErrDeadlock) {
-		return nil
-	}
-	return err
+	return n.done.WaitOut(ctx, wait.ForStop)
 }
 
 // Done returns a channel that is closed when the actor has stopped for good.

@@ -201,6 +201,10 @@ func TestDeadLettersAreCountedInTheLogByDefault(t *testing.T) {
 	assert.Contains(t, log.String(), "count=2")
 }
 
+type misspelt struct{ idler }
+
+func (*misspelt) OnStop() {}
+
 func TestSpawnFailures(t *testing.T) {
 	eachHome(t, func(s stage) {
 		_, err := s.spawnUnder(s.ctx, hooks{start: func(context.Context) error { return errBoom }}, actor.WithName("again"))
@@ -211,6 +215,9 @@ func TestSpawnFailures(t *testing.T) {
 		}
 		_, err = actor.Spawn(s.ctx, func(context.Context, int) (actor.Actor[int, int], error) { return nil, nil }, 0, s.home)
 		require.ErrorContains(s, err, "nil Actor")
+
+		_, err = actor.Spawn(s.ctx, func(context.Context, int) (actor.Actor[int, int], error) { return misspelt{}, nil }, 0, s.home)
+		require.ErrorContains(s, err, "would never be called")
 
 		own, cancel := context.WithCancel(s.ctx)
 		_, err = s.spawnUnder(own, hooks{start: func(ctx context.Context) error { cancel(); <-ctx.Done(); return ctx.Err() }})

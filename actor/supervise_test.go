@@ -109,7 +109,9 @@ func TestAnActorThatIsBackingOffHoldsItsMailAndCanBeStopped(t *testing.T) {
 		_, err := queued.Await(s.ctx)
 		require.ErrorIs(s, err, actor.ErrStopped)
 
-		require.Error(s, s.askErr(s.spawn(hooks{}, slow), explode)) // and the clean-up's Stop returns
+		var causes testutil.Trail[error]
+		s.tell(s.spawn(hooks{stop: func(_ context.Context, cause error) { causes.Add(cause) }}, slow), explode)
+		require.ErrorIs(s, causes.Await(s, 1)[0], errBoom, "the failed instance does not wait out the delay")
 	})
 }
 

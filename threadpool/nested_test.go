@@ -4,12 +4,14 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/osthread"
 	"github.com/cloister-go/cloister/internal/testutil"
@@ -169,4 +171,30 @@ func TestAwaitingAStateNeverRunsATaskThatWasRefused(t *testing.T) {
 		return future.Race(short, ready)
 	}, p)
 	require.ErrorIs(t, failure(ctx, t, f), context.DeadlineExceeded)
+}
+
+// bounce maps over the first pool a task that does the same with the rest.
+func bounce(ctx context.Context, pools []*threadpool.Pool) (int, error) {
+	if len(pools) == 0 {
+		return 0, nil
+	}
+	_, err := threadpool.Map(ctx, pools[0], [][]*threadpool.Pool{pools[1:]}, bounce)
+	return 0, err
+}
+
+func TestPoolsThatWaitForEachOtherDoNotHang(t *testing.T) {
+	ctx, a := start(t, 1)
+	b := testutil.Must(threadpool.New(1))
+	defer b.Close()
+	_, err := bounce(ctx, []*threadpool.Pool{a, b, a})
+	require.ErrorIs(t, err, actor.ErrDeadlock)
+
+	var both sync.WaitGroup
+	both.Add(2)
+	closeOther := func(ctx context.Context, other *threadpool.Pool) (int, error) {
+		both.Done()
+		both.Wait()
+		return 0, other.Shutdown(ctx)
+	}
+	testutil.Must(future.All(ctx, submit(ctx, t, a, closeOther, b), submit(ctx, t, b, closeOther, a)))
 }

@@ -178,6 +178,10 @@ func TestBadInputIsRefusedAndThePoolGoesOn(t *testing.T) {
 	_, err = threadpool.Submit[int, int](ctx, p, nil, 1)
 	require.ErrorContains(t, err, "nil")
 
+	var noContext context.Context
+	_, err = threadpool.Submit(noContext, p, square, 1)
+	require.ErrorContains(t, err, "nil Context")
+
 	var refusal *transfer.Error
 	captured := 1
 	_, err = threadpool.Submit(ctx, p, func(context.Context, int) (int, error) { captured++; return captured, nil }, 1)

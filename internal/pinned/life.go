@@ -78,7 +78,7 @@ func (bootJob) Run(c *Cell) {
 	}, func(ex *supervision.RemoteException) { booted(ex) })
 }
 
-// retire ends an incarnation. Each step is done once, however often it is called.
+// retire ends an incarnation, before a restart or the stop.
 func (c *Cell) retire(final bool) {
 	if c.restart != nil {
 		c.restart.Stop()
@@ -87,10 +87,14 @@ func (c *Cell) retire(final bool) {
 	if c.foreign != nil {
 		return // its own code runs inside Proto.Actor's stop and restart
 	}
+	if c.tearDown(final); !final {
+		c.renewLife()
+	}
+}
+
+// tearDown does each of its steps once, however often it is called.
+func (c *Cell) tearDown(final bool) {
 	c.life.Load().cancel(errRetired)
 	c.tenant.Retire(final)
 	c.settleEstate()
-	if !final {
-		c.renewLife()
-	}
 }

@@ -95,7 +95,7 @@ func (c *Cell) serveSystem() {
 	case *actor.SuspendMailbox:
 		c.suspended, msg = true, nil
 	case *actor.ResumeMailbox:
-		c.suspended, msg = false, nil
+		c.suspended, msg = c.restart != nil, nil // while it backs off there is nothing to resume
 	case *actor.Stop:
 		c.retire(true)
 		c.phase = stopping

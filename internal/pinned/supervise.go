@@ -72,8 +72,8 @@ func (guardian) HandleFailure(_ *actor.ActorSystem, sup actor.Supervisor, child 
 	}
 }
 
-// RestartAfter suspends the cell and restarts it after delay, unless it has
-// restarted or stopped by then.
+// RestartAfter ends the incarnation now, and starts the next after delay unless the
+// cell has restarted or stopped by then.
 func (c *Cell) RestartAfter(delay time.Duration) {
 	if delay <= 0 {
 		c.PostSystem(&actor.Restart{})
@@ -90,6 +90,7 @@ func (c *Cell) RestartAfter(delay time.Duration) {
 			})
 			timer = time.AfterFunc(delay, func() { c.PostSystem(due) })
 			c.restart = timer
+			c.tearDown(false)
 		}
 	}))
 }

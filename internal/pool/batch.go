@@ -67,7 +67,13 @@ func (e *Engine) RunBatch(ctx context.Context, items Items, n int) (int, error) 
 	return b.index, b.failure
 }
 
-func (b *Batch) await() { _ = b.done.Outlast(context.Background()) } // which cannot fail
+// await returns when no item is running. In a cycle it gives up those not yet started.
+func (b *Batch) await() {
+	if err := b.done.Wait(context.Background(), wait.ForPool); err != nil {
+		b.Abort(err)
+		_ = b.done.Outlast(context.Background()) // which cannot fail
+	}
+}
 
 // close waits for the running items, and moves the counts to the engine.
 func (b *Batch) close() {

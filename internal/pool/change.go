@@ -63,7 +63,7 @@ func (t *threads) Reload(ctx context.Context) error {
 	}
 	r := t.joinRotation()
 	defer t.quitRotation(r)
-	if err := r.done.Outlast(ctx); err != nil {
+	if err := r.done.WaitOut(ctx, wait.ForPool); err != nil || !r.done.Ready() {
 		return err
 	}
 	return r.done.Err()

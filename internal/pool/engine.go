@@ -216,5 +216,5 @@ func (e *Engine) AwaitStop(ctx context.Context) error {
 	if e.worker(wait.Current()) != nil {
 		return nil
 	}
-	return e.stopped.Outlast(ctx)
+	return e.stopped.WaitOut(ctx, wait.ForPool)
 }

@@ -252,7 +252,7 @@ func (t *threads) Dismiss() {
 
 func awaitGone(ctx context.Context, workers []*worker) error {
 	for _, w := range workers {
-		if err := w.gone.Outlast(ctx); err != nil {
+		if err := w.gone.WaitOut(ctx, wait.ForPool); err != nil {
 			return err
 		}
 	}

@@ -123,6 +123,15 @@ func (c *Core) Wait(ctx context.Context, rank wait.Rank) error {
 	return c.park(ctx, party, rank)
 }
 
+// WaitOut is Wait for a stop or a change that goes on without the caller. If that is
+// itself waiting for the caller, WaitOut returns nil at once.
+func (c *Core) WaitOut(ctx context.Context, rank wait.Rank) error {
+	if err := c.Wait(ctx, rank); !wait.CutShort(ctx, err) {
+		return err
+	}
+	return nil
+}
+
 // Outlast is Wait for a caller that cannot go on before the outcome. Another wait in
 // a cycle gives way instead.
 func (c *Core) Outlast(ctx context.Context) error {

@@ -39,6 +39,7 @@ const (
 	ForRoom              // the message can go in over the bound
 	ForStop              // the stop goes on without the caller
 	ForReply             // the caller gets an error
+	ForPool              // a Map fails, or a pool stops without the caller
 	ForChild             // the caller must outlast what it has started
 )
 
@@ -62,7 +63,7 @@ func (p *Party) beginWait(w *Waiter, g Goal, rank Rank) {
 
 	for knot := p.knot(); knot != nil; knot = p.knot() {
 		victim := slices.MinFunc(knot.parties, func(a, b *Party) int { return cmp.Compare(a.edge.rank, b.edge.rank) })
-		victim.edge.verdict = fmt.Errorf("%w: %s each wait for the next; break the cycle with Tell, or with Request and future.Then",
+		victim.edge.verdict = fmt.Errorf("%w: %s each wait for the next; have one of them not wait, with Tell or future.Then",
 			ErrDeadlock, knot.cycleFrom(victim))
 		victim.edge.waiter.Wake()
 	}

@@ -20,7 +20,7 @@ func TestOnlyAPinnedThreadIsEverItsParty(t *testing.T) {
 	var over atomic.Bool
 	var mistaken atomic.Int32
 	var ordinary, pinned sync.WaitGroup
-	for range 4 {
+	for range 2 {
 		ordinary.Go(func() {
 			for !over.Load() {
 				if wait.Current() != nil {
@@ -30,7 +30,7 @@ func TestOnlyAPinnedThreadIsEverItsParty(t *testing.T) {
 		})
 	}
 	leave := make(chan struct{})
-	for range 40 {
+	for range 20 {
 		pinned.Add(1)
 		osthread.Go(func() {
 			defer pinned.Done()

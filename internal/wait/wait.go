@@ -16,9 +16,14 @@ import (
 	"fmt"
 )
 
+var errNilContext = errors.New("cloister: nil Context; pass context.Background() if there is no other")
+
 // Reason returns why ctx ended, as an error that matches both ctx.Err() and
 // the cause it was canceled with. It returns nil while ctx is live.
 func Reason(ctx context.Context) error {
+	if ctx == nil {
+		return errNilContext
+	}
 	err := ctx.Err()
 	if err == nil {
 		return nil
