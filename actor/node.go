@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	proto "github.com/asynkron/protoactor-go/actor"
@@ -17,14 +18,14 @@ import (
 // A node is the part of an actor that does not depend on its types: its place in
 // the tree, and how it starts and stops.
 type node struct {
-	cell    pinned.Cell
-	cfg     settings
-	named   bool
-	ref     any // the *Ref[M, R]
-	parent  *node
-	home    home
-	started promise.Core // the outcome of the first construction
-	done    promise.Core // its error is the cause
+	cell     pinned.Cell
+	cfg      settings
+	named    bool
+	ref      any // the *Ref[M, R]
+	parent   *node
+	home     home
+	starting atomic.Pointer[promise.Core] // of the first construction; nil once that has succeeded
+	done     promise.Core                 // its error is the cause
 
 	mu       sync.Mutex    // guards the rest; a parent's is taken before its child's
 	children *list.List    // of *node, oldest first
@@ -115,7 +116,9 @@ func (n *node) Gone() {
 		p.mu.Unlock()
 	}
 	n.home.leave(n)
-	n.started.Fail(ErrStopped)
+	if starting := n.starting.Load(); starting != nil {
+		starting.Fail(ErrStopped)
+	}
 	n.done.Fail(n.failure())
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/wait"
 )
 
@@ -121,7 +122,9 @@ func (n *node) start(ctx context.Context, tenant pinned.Tenant, cfg *config, k *
 	if err := n.home.take(cfg.group, &n.cell, tenant, cell, n); err != nil {
 		return err
 	}
-	n.started.Producer, n.done.Producer = (*milestone)(n), (*milestone)(n)
+	started := &promise.Core{Producer: (*milestone)(n)}
+	n.starting.Store(started)
+	n.done.Producer = started.Producer
 	err := n.enrol()
 	if err == nil && n.cell.Spawn(n.cfg.system, id) != nil {
 		err = fmt.Errorf("%w: the actor system has a process with the id %q; choose another", ErrNameTaken, id)
@@ -132,11 +135,11 @@ func (n *node) start(ctx context.Context, tenant pinned.Tenant, cfg *config, k *
 		return err
 	}
 
-	if err := n.started.Wait(ctx, wait.ForChild); err != nil {
+	if err := started.Wait(ctx, wait.ForChild); err != nil {
 		n.abort(nil)
 		return err
 	}
-	if err := n.started.Err(); err != nil {
+	if err := started.Err(); err != nil {
 		_ = n.done.Wait(ctx, wait.ForChild) // so that its name is free; the first error is the one to tell
 		return fmt.Errorf("actor: %s did not start: %w", cell.Name, err)
 	}
@@ -169,7 +172,7 @@ var names sync.Map // name → *node
 // Lookup returns the live actor that was spawned [WithName].
 func Lookup[M, R any](name string) (*Ref[M, R], error) {
 	n, ok := names.Load(name)
-	if !ok || !n.(*node).started.Ready() {
+	if !ok || n.(*node).starting.Load() != nil {
 		return nil, fmt.Errorf("%w: no live actor is named %q", ErrNotFound, name)
 	}
 	return refOf[M, R](n.(*node))

@@ -25,7 +25,14 @@ func (n *node) Booted(err error) {
 	n.mu.Lock()
 	n.restarts.Booted(err)
 	n.mu.Unlock()
-	if first := n.started.Fail(err); first || err == nil {
+	if starting := n.starting.Load(); starting != nil {
+		if err == nil {
+			n.starting.Store(nil)
+		}
+		starting.Fail(err)
+		return
+	}
+	if err == nil {
 		return
 	}
 	if _, reported := err.(*supervision.RemoteException); !reported { //nolint:errorlint // only its own panic
@@ -58,7 +65,7 @@ func (n *node) Supervise(f pinned.Failure) pinned.Verdict {
 
 // decide follows Escalate up the tree, and returns who is to take which directive.
 func (n *node) decide(f pinned.Failure) (*node, supervision.Directive) {
-	if f.Boot && n.started.Err() != nil {
+	if n.starting.Load() != nil {
 		return n, supervision.Stop // Spawn returns the error
 	}
 	ex, ok := f.Err.(*supervision.RemoteException) //nolint:errorlint // only its own panic

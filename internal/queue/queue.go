@@ -111,8 +111,9 @@ func (q *Queue[T]) TryPush(v T, mode Mode) error {
 		return ErrClosed
 	}
 	r, limit := q.ring.Load(), uint64(max(q.limit.Load(), 0))
-	tight := false
+	tight := false // close behind a consumer that is moving
 	if r == nil || tail-q.headSeen >= min(limit, uint64(len(r.slots))) {
+		before := q.headSeen
 		q.headSeen = position(&q.head)
 		held := tail - q.headSeen
 		if held >= limit && mode == Bounded {
@@ -122,7 +123,7 @@ func (q *Queue[T]) TryPush(v T, mode Mode) error {
 		if r == nil || held == uint64(len(r.slots)) {
 			r = q.grow(r, tail)
 		}
-		tight = held+run(limit) > limit
+		tight = mode == Bounded && q.headSeen != before && held+run(limit) > limit
 	}
 	s := r.at(tail)
 	s.item = v
