@@ -32,14 +32,7 @@ var (
 // A push stamps and then notifies Items, and a pop advances head and then
 // notifies the producers, as wait.Line requires.
 type Queue[T any] struct {
-	tail     atomic.Uint64
-	headSeen uint64 // a value that head has had; guarded by tail's lock
-	_        [48]byte
-
-	head   atomic.Uint64
-	paceAt atomic.Uint64 // see Pace
-	_      [112]byte     // processors fetch cache lines in pairs
-
+	// What both ends only read comes first, since a nil check reads the first byte.
 	ring   atomic.Pointer[ring[T]]
 	limit  atomic.Int64
 	closed atomic.Bool // set under tail's lock
@@ -48,9 +41,17 @@ type Queue[T any] struct {
 	Unpinned bool
 	owner    Consumer
 	room     wait.Line
-
 	// Items is where consumers wait.
 	Items wait.Line
+	_     [48]byte
+
+	tail     atomic.Uint64
+	headSeen uint64 // a value that head has had; guarded by tail's lock
+	_        [56]byte
+
+	head   atomic.Uint64
+	paceAt atomic.Uint64 // see Pace
+	_      [56]byte
 }
 
 type ring[T any] struct{ slots []slot[T] }
