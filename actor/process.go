@@ -91,7 +91,6 @@ func (p *process[M, R]) Len() int { return p.queue.Len() }
 func (p *process[M, R]) Ready() bool { return p.queue.HasItem() || p.queue.Closed() }
 
 func (p *process[M, R]) Next() any {
-	p.queue.Pace()
 	switch err := p.queue.Take(&p.current); {
 	case err == nil:
 		return p

@@ -103,9 +103,6 @@ func (c *Channel[T]) recv(ctx context.Context, block bool) (T, error) {
 	if c == nil || c.queue == nil {
 		return p.value, errNoChannel
 	}
-	if block {
-		c.queue.Pace()
-	}
 	err := c.queue.Take(&p)
 	if err == queue.ErrEmpty && block { //nolint:errorlint // never wrapped
 		err = c.queue.Pop(ctx, wait.Current(), &p)

@@ -79,7 +79,7 @@ func (w *worker) Next() any {
 	}
 	q := &w.engine.Queue
 	var job pinned.Job
-	if q.Pace(); !q.TryPop(&job) {
+	if !q.TryPop(&job) {
 		w.working.Store(false)
 		w.engine.Drained()
 		return nil

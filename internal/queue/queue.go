@@ -49,9 +49,8 @@ type Queue[T any] struct {
 	headSeen uint64 // a value that head has had; guarded by tail's lock
 	_        [56]byte
 
-	head   atomic.Uint64
-	paceAt atomic.Uint64 // see Pace
-	_      [56]byte
+	head atomic.Uint64
+	_    [64]byte
 }
 
 type ring[T any] struct{ slots []slot[T] }
@@ -104,6 +103,16 @@ const (
 	Continued             // never refused: the rest of work that was accepted
 )
 
+// A producer that takes each slot as soon as it is free also takes each cache line from
+// the consumer while that is still using it, which slows both twice over. So it stays
+// away for long enough that a run of slots can come free.
+const (
+	longestRun   = 32
+	pausePerSlot = 60 * time.Nanosecond
+)
+
+func run(limit uint64) uint64 { return min(limit/2, longestRun) }
+
 // TryPush adds v without waiting, or returns ErrFull or ErrClosed.
 func (q *Queue[T]) TryPush(v T, mode Mode) error {
 	tail := lock(&q.tail)
@@ -132,7 +141,7 @@ func (q *Queue[T]) TryPush(v T, mode Mode) error {
 	unlock(&q.tail, tail+1)
 	q.Items.Notify()
 	if tight && !q.Unpinned {
-		pause(limit)
+		wait.Pause(pausePerSlot * time.Duration(run(limit)))
 	}
 	return nil
 }
