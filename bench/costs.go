@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -28,7 +29,7 @@ func heap() float64 {
 func idleCPU(work func()) time.Duration {
 	samples := make([]time.Duration, 5)
 	for i := range samples {
-		runtime.GC()
+		debug.FreeOSMemory() // or the runtime would be doing that in the background
 		work()
 		time.Sleep(time.Millisecond)
 		before := cpuTime()
