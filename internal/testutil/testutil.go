@@ -29,7 +29,7 @@ const patience = 30 * time.Second
 // is left. Tests that call it cannot be parallel.
 func Start(t *testing.T) context.Context {
 	t.Helper()
-	before, goroutines, threads := goleak.IgnoreCurrent(), runtime.NumGoroutine(), osthread.Reserved()
+	before, threads := goleak.IgnoreCurrent(), osthread.Reserved()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	t.Cleanup(func() {
 		defer cancel()
@@ -37,10 +37,14 @@ func Start(t *testing.T) context.Context {
 			return
 		}
 		Until(t, "the pinned threads are given back", func() bool { return osthread.Reserved() <= threads })
-		// goleak names a leak, but cannot parse the deep stack of a thread that is
-		// still unwinding from many a Goexit, so the count has to come down first.
-		for deadline := time.Now().Add(patience); runtime.NumGoroutine() > goroutines && time.Now().Before(deadline); {
-			time.Sleep(200 * time.Microsecond)
+		// goleak cannot parse the deep stack of a thread that is still unwinding from
+		// many a Goexit, and gives the rest less time to end than a busy machine needs.
+		dump := make([]byte, 1<<20)
+		Until(t, "no stack is too deep to print", func() bool {
+			return !bytes.Contains(dump[:runtime.Stack(dump, true)], []byte("frames elided"))
+		})
+		for deadline := time.Now().Add(patience); goleak.Find(before) != nil && time.Now().Before(deadline); {
+			runtime.Gosched()
 		}
 		goleak.VerifyNone(t, before)
 	})
