@@ -174,7 +174,7 @@ func (n *node) stopChildren(final bool) {
 		default:
 			child.abort(nil)
 		}
-		_ = child.done.Outlast(context.Background()) // which cannot fail
+		child.done.Outlast()
 	}
 }
 

@@ -4,11 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/cloister-go/cloister/internal/option"
-
 	proto "github.com/asynkron/protoactor-go/actor"
 
 	"github.com/cloister-go/cloister/internal/fault"
+	"github.com/cloister-go/cloister/internal/option"
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/supervision"
 )

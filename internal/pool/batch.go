@@ -71,7 +71,7 @@ func (e *Engine) RunBatch(ctx context.Context, items Items, n int) (int, error) 
 func (b *Batch) await() {
 	if err := b.done.Wait(context.Background(), wait.ForPool); err != nil {
 		b.Abort(err)
-		_ = b.done.Outlast(context.Background()) // which cannot fail
+		b.done.Outlast()
 	}
 }
 

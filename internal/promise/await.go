@@ -134,11 +134,9 @@ func (c *Core) WaitOut(ctx context.Context, rank wait.Rank) error {
 
 // Outlast is Wait for a caller that cannot go on before the outcome. Another wait in
 // a cycle gives way instead.
-func (c *Core) Outlast(ctx context.Context) error {
-	for {
-		if err := c.Wait(ctx, wait.ForChild); !wait.CutShort(ctx, err) {
-			return err
-		}
+func (c *Core) Outlast() {
+	for !c.Ready() {
+		_ = c.Wait(context.Background(), wait.ForChild) // it fails only if it is cut short
 	}
 }
 

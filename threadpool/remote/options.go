@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/cloister-go/cloister/internal/option"
-
 	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/threadpool"
 )
