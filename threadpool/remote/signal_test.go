@@ -24,10 +24,21 @@ func alive(pid int) bool {
 	return syscall.Kill(pid, 0) == nil && !strings.Contains(string(stat), ") Z ")
 }
 
+// freeze stops child processes. The signal alone would not do: it is delivered later,
+// and until then a process goes on answering.
+func freeze(t testing.TB, pids ...int) {
+	for _, pid := range pids {
+		require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
+		var status syscall.WaitStatus
+		testutil.Must(syscall.Wait4(pid, &status, syscall.WUNTRACED, nil))
+		require.True(t, status.Stopped())
+	}
+}
+
 func TestAFrozenWorkerIsReplaced(t *testing.T) {
 	s := newScene(t).processes(1, remote.WithTimeout(time.Second))
 	held, queued := s.start("hold", 0), s.start("", 1)
-	require.NoError(t, syscall.Kill(s.running(0), syscall.SIGSTOP))
+	freeze(t, s.running(0))
 	require.ErrorContains(t, s.failure(held), "stopped answering")
 	assert.Equal(t, "1", testutil.Must(queued.Await(s.ctx)))
 }
@@ -53,9 +64,7 @@ func TestAFrozenNodeLosesOnlyWhatItStartedAndIsUsedAgain(t *testing.T) {
 	held := []*future.Future[string]{s.start("hold", 0), s.start("hold", 1)}
 	busy, spared := s.running(0), s.running(1)
 	idle := testutil.Must(call(s, pid, 0))
-	for _, pid := range []int{busy, idle} {
-		require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
-	}
+	freeze(t, busy, idle)
 	queued := []*future.Future[string]{s.start("", 2), s.start("", 3)}
 
 	require.ErrorIs(t, s.failure(held[0]), remote.ErrNodeLost)
