@@ -187,7 +187,7 @@ func (t *threads) promote() {
 		t.standby[0], t.standby = nil, t.standby[1:]
 		t.active.Add(1)
 		w.serving.Store(true)
-		w.cell.Wake()
+		w.Wake()
 	}
 }
 

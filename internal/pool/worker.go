@@ -25,7 +25,7 @@ type worker struct {
 	started promise.Core // the outcome of the first boot
 	gone    promise.Core
 	serving atomic.Bool // it has its turn among the crew: see threads
-	woken   atomic.Bool // the queue's Line has woken it
+	woken   atomic.Bool // it is owed a turn, task or no task: see Wake
 	working atomic.Bool // it has had a task since it last found the queue empty
 	place   wait.Link   // in that Line
 
@@ -55,8 +55,9 @@ func WorkerIn(c *pinned.Cell) (*Engine, *Ledger) {
 
 func (w *worker) stuck(stuck wait.Probe) bool { return stuck(w.cell.Party()) }
 
-// Wake is called by the queue's Line. The Line counts the worker as looking until
-// it leaves, so it must get a turn even if another takes the task first.
+// Wake gets the worker a turn even if the queue is empty by then. One that the Line has
+// woken counts as looking until it leaves, and one that has just begun to serve has yet
+// to join.
 func (w *worker) Wake() {
 	w.woken.Store(true)
 	w.cell.Wake()

@@ -10,13 +10,31 @@ import (
 	"github.com/cloister-go/cloister/internal/queue"
 )
 
-// The worker here has no thread: the test takes its steps, so as to stop it between
-// joining the line and going to sleep.
-func TestAWorkerWokenForATaskThatAnotherTakesStillLeavesTheLine(t *testing.T) {
+// stepped returns a worker that has no thread: the test takes its steps, so as to stop
+// it just before it goes to sleep.
+func stepped() (*worker, *Engine) {
 	e := NewEngine(Config{}, 1)
 	w := &worker{engine: e, crew: &threads{engine: e}}
 	w.place.Waker = w
 	w.cell.Init(w, pinned.Config{Labels: pinned.Labels("test", "")})
+	return w, e
+}
+
+func TestAWorkerThatStartsServingAsItGoesToSleepStillJoinsTheLine(t *testing.T) {
+	w, e := stepped()
+	require.Nil(t, w.Next())
+	require.False(t, w.Idle())
+
+	w.crew.replace(0, []*worker{w})
+	require.True(t, w.Ready(), "or it would sleep where no task can wake it")
+	require.Nil(t, w.Next())
+	require.False(t, w.Idle())
+	assert.False(t, w.Ready())
+	assert.Equal(t, 1, e.Queue.Items.Asleep())
+}
+
+func TestAWorkerWokenForATaskThatAnotherTakesStillLeavesTheLine(t *testing.T) {
+	w, e := stepped()
 	w.serving.Store(true)
 	require.False(t, w.Idle())
 
