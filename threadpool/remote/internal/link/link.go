@@ -32,7 +32,10 @@ type Link struct {
 	in  inbox
 
 	heard, busy atomic.Bool
+	reassured   time.Time // when it last sent a pong that nobody asked for
 }
+
+const reassureEvery = 10 * time.Millisecond
 
 // newLink wraps a stream that ends with ctx.
 func newLink(ctx context.Context, cancel context.CancelCauseFunc, h *hub, s stream) *Link {
@@ -122,6 +125,11 @@ func (p *process) SendUserMessage(_ *actor.PID, msg any) {
 	l.busy.Store(true)
 	if err := l.in.feed(msg.(*wrapperspb.BytesValue).GetValue()); err != nil {
 		l.Close(err)
+	}
+	// The peer's pings cannot overtake a long record, so they are answered unasked.
+	if l.in.body != nil && time.Since(l.reassured) > reassureEvery {
+		l.reassured = time.Now()
+		l.Send(pong, nil, nil)
 	}
 	l.heard.Store(true)
 	l.busy.Store(false)
