@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"runtime/pprof"
 	"strconv"
 	"sync"
 	"testing"
@@ -24,15 +25,17 @@ import (
 // depends on it.
 const patience = 30 * time.Second
 
-// Start begins a test. It returns a context that ends if the test hangs, and checks
-// at the end, after the test's other clean-ups, that no goroutine or pinned thread
-// is left. Tests that call it cannot be parallel.
+// Start begins a test. If the test hangs, it prints the goroutines and ends the
+// context that it returns. At the end, after the test's other clean-ups, it checks that
+// no goroutine or pinned thread is left. Tests that call it cannot be parallel.
 func Start(t *testing.T) context.Context {
 	t.Helper()
 	before, threads := goleak.IgnoreCurrent(), osthread.Reserved()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	hung := time.AfterFunc(patience-time.Second, func() { _ = pprof.Lookup("goroutine").WriteTo(os.Stderr, 1) })
 	t.Cleanup(func() {
 		defer cancel()
+		hung.Stop()
 		if t.Failed() {
 			return
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/fault"
 	"github.com/cloister-go/cloister/internal/pool"
@@ -67,6 +68,10 @@ type node struct {
 	freed chan struct{}
 }
 
+// resizeCheck is how often a node that has a client waiting looks whether its pool has
+// grown.
+const resizeCheck = 100 * time.Millisecond
+
 // reserve sets a worker aside, and reports false if ctx ends first.
 func (n *node) reserve(ctx context.Context) bool {
 	if !receive(ctx, n.turn) {
@@ -74,13 +79,18 @@ func (n *node) reserve(ctx context.Context) bool {
 	}
 	defer nudge(n.turn)
 	for n.taken.Load() >= int64(n.pool.Workers()) {
-		if !receive(ctx, n.freed) {
+		select {
+		case <-n.freed:
+		case <-time.After(resizeCheck):
+		case <-ctx.Done():
 			return false
 		}
 	}
 	n.taken.Add(1)
 	return true
 }
+
+func (n *node) capacity() []byte { return number(uint64(n.pool.Workers())) }
 
 func (n *node) release(workers int) {
 	n.taken.Add(int64(-workers))
@@ -143,7 +153,7 @@ func (s *session) claim() {
 		for s.count(&s.offers, 0) > 0 && ctx.Err() == nil && n.reserve(ctx) {
 			s.count(&s.offers, -1)
 			s.count(&s.claims, 1)
-			s.link.Send(recClaim, nil, nil)
+			s.link.Send(recClaim, n.capacity(), nil)
 		}
 	}
 
@@ -182,7 +192,7 @@ func (s *session) handle(kind byte, body []byte) error {
 			return nil
 		}
 		s.greeted = true
-		s.link.Send(recReady, number(uint64(s.node.pool.Workers())), nil)
+		s.link.Send(recReady, s.node.capacity(), nil)
 	case !s.greeted:
 		return link.ErrProtocol
 	case kind == recOffer:

@@ -98,6 +98,19 @@ func TestClientsShareANodeAndALostOneFreesItsWorker(t *testing.T) {
 	assert.Equal(t, "1", testutil.Must(waiting.Await(s.ctx)))
 }
 
+func TestANodeThatGrowsTakesTheTaskThatIsWaiting(t *testing.T) {
+	s := newScene(t)
+	p := testutil.Must(threadpool.New(1))
+	addr, _ := s.serve(p, secret)
+	s.dial([]string{addr})
+	s.start("hold", 0)
+	waiting := s.start("", 1)
+	s.running(0)
+	require.NoError(t, p.Resize(s.ctx, 2))
+	assert.Equal(t, "1", testutil.Must(waiting.Await(s.ctx)))
+	assert.Equal(t, 2, s.pool.Workers())
+}
+
 func TestServeLetsRunningTasksFinish(t *testing.T) {
 	s := newScene(t)
 	addr, stop := s.serve(testutil.Must(threadpool.New(1)), secret, remote.WithGracePeriod(time.Minute))

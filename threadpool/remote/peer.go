@@ -99,8 +99,7 @@ func (c *crew) talk(ctx context.Context, p *peer, ready func()) (joined bool, er
 	err = p.link.Run(c.cfg.timeout, func(kind byte, body []byte) error {
 		switch {
 		case kind == recReady && !joined && keepLink():
-			joined, p.jobs = true, map[uint64]*job{}
-			p.capacity = int(min(max((&reader{rest: body}).number(), 1), 1<<16))
+			joined, p.jobs, p.capacity = true, map[uint64]*job{}, parseCapacity(body)
 			c.join(p)
 			ready()
 		case kind == recRefuse && !joined:
@@ -113,7 +112,7 @@ func (c *crew) talk(ctx context.Context, p *peer, ready func()) (joined bool, er
 			}
 			c.settle(p, o)
 		case kind == recClaim && joined:
-			return c.claimed(p)
+			return c.claimed(p, parseCapacity(body))
 		case kind == recBye:
 			return errors.New("the node was stopped")
 		default:
@@ -124,7 +123,7 @@ func (c *crew) talk(ctx context.Context, p *peer, ready func()) (joined bool, er
 	return joined, err
 }
 
-func (c *crew) claimed(p *peer) error {
+func (c *crew) claimed(p *peer, capacity int) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if p.offers == 0 {
@@ -132,6 +131,7 @@ func (c *crew) claimed(p *peer) error {
 	}
 	p.offers--
 	p.claims++
+	p.capacity = capacity
 	c.Wake()
 	return nil
 }

@@ -30,7 +30,7 @@ const (
 	recReady                           // worker: its capacity
 	recRefuse                          // worker: an outcome that says why it will not serve
 	recOffer                           // pool to node: there is a task
-	recClaim                           // node: a worker is set aside for it
+	recClaim                           // node: a worker is set aside for it; its capacity now
 	recPass                            // pool to node: the task has gone elsewhere
 	recOrder                           // pool: run this
 	recCancel                          // pool: end that order's context
@@ -72,6 +72,8 @@ func (r *reader) err() error {
 }
 
 func number(n uint64) []byte { return binary.AppendUvarint(nil, n) }
+
+func parseCapacity(body []byte) int { return int(min(max((&reader{rest: body}).number(), 1), 1<<16)) }
 
 // An order is one task to run.
 type order struct {
