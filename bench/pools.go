@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"runtime"
 	"sync"
 	"time"
 
@@ -128,9 +129,19 @@ func driveAnts[A, R any](j job[A, R]) (func([]A, []R) func(), func()) {
 }
 
 func driveChannels[A, R any](j job[A, R]) (func([]A, []R) func(), func()) {
+	return channelPool(j, func() {})
+}
+
+// drivePinned shows what pinning costs by itself, with no library and no copy.
+func drivePinned[A, R any](j job[A, R]) (func([]A, []R) func(), func()) {
+	return channelPool(j, runtime.LockOSThread)
+}
+
+func channelPool[A, R any](j job[A, R], prepare func()) (func([]A, []R) func(), func()) {
 	calls := make(chan call[A, R], j.queue)
 	for range j.workers {
 		go func() {
+			prepare()
 			for c := range calls {
 				j.handle(c)
 			}

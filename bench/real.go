@@ -85,6 +85,7 @@ func realRow[A, R any](name string, n int, items func() []A, fn func(context.Con
 	j := job[A, R]{fn: fn, args: items}.withDefaults()
 	r := j.row("Real work", name, n, targets...)
 	r.peers = append(r.peers, j.contender("conc", driveConc))
+	r.limits = append(r.limits, j.contender("pinned channel pool", drivePinned))
 	r.ours = withPool(func(p *threadpool.Pool) func() {
 		items := items()
 		return func() { expect(len(must(threadpool.Map(background, p, items, fn))), n) }
