@@ -38,21 +38,51 @@ func (o *inOrder[R]) len() int    { return len(o.futures) - o.first }
 func (o *inOrder[R]) ready() bool { return o.futures[o.first].IsCompleted() }
 
 func (o *inOrder[R]) next(ctx context.Context) (*future.Future[R], error) {
-	f := o.futures[o.first]
-	if err := core(f).Wait(ctx, wait.ForReply); err != nil {
+	if err := core(o.futures[o.first]).Wait(ctx, wait.ForReply); err != nil {
 		return nil, err
 	}
-	o.futures[o.first] = nil
+	return o.pop(), nil
+}
+
+func (o *inOrder[R]) pop() (f *future.Future[R]) {
+	f, o.futures[o.first] = o.futures[o.first], nil
 	o.first++
-	return f, nil
+	return f
 }
 
+// asCompleted leaves futures in order for as long as it can, since watching one costs
+// more than a tiny task. Tasks start in order, so if any has ended, then so has one of
+// the first few: no more than there are workers can be running.
 type asCompleted[R any] struct {
-	set *promise.Set[*future.Future[R]]
+	recent  inOrder[R]
+	workers int
+	watched *promise.Set[*future.Future[R]]
 }
 
-func (c asCompleted[R]) add(f *future.Future[R]) { c.set.Add(core(f), f) }
-func (c asCompleted[R]) len() int                { return c.set.Len() }
-func (c asCompleted[R]) ready() bool             { return c.set.Ready() }
+func (c *asCompleted[R]) add(f *future.Future[R]) { c.recent.add(f) }
+func (c *asCompleted[R]) len() int                { return c.recent.len() + c.watched.Len() }
+func (c *asCompleted[R]) ready() bool             { return c.watched.Ready() || c.promote() }
 
-func (c asCompleted[R]) next(ctx context.Context) (*future.Future[R], error) { return c.set.Next(ctx) }
+// promote moves a completed future to the front of recent, if it finds one.
+func (c *asCompleted[R]) promote() bool {
+	futures := c.recent.futures[c.recent.first:]
+	for i, f := range futures[:min(len(futures), c.workers)] {
+		if f.IsCompleted() {
+			copy(futures[1:], futures[:i])
+			futures[0] = f
+			return true
+		}
+	}
+	return false
+}
+
+func (c *asCompleted[R]) next(ctx context.Context) (*future.Future[R], error) {
+	if !c.watched.Ready() && c.promote() {
+		return c.recent.pop(), nil
+	}
+	for !c.watched.Ready() && c.recent.len() > 0 {
+		f := c.recent.pop()
+		c.watched.Add(core(f), f)
+	}
+	return c.watched.Next(ctx)
+}
