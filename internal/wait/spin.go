@@ -4,8 +4,6 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
-
-	"github.com/cloister-go/cloister/internal/osthread"
 )
 
 const (
@@ -129,19 +127,6 @@ func (s *Spinner) poll(c Condition, limit time.Duration) (elapsed time.Duration,
 		}
 	}
 	return elapsed, timedOut
-}
-
-// yield offers this core to the peer, which may be waiting for it, and reports whether
-// c is ready afterwards.
-func (s *Spinner) yield(c Condition) bool {
-	start := Now()
-	osthread.Yield()
-	took, ready := Now()-start, c.Ready()
-	// A yield that ran nothing is quicker than this, and one that ran real work slower.
-	if cramped := ready && took > time.Microsecond && took < 2*longSpin; cramped != s.cramped.Load() {
-		s.cramped.Store(cramped)
-	}
-	return ready
 }
 
 // kick helps a goroutine that the caller has woken to another processor. The runtime
