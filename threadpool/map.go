@@ -129,12 +129,13 @@ func (m *mapping[E, A, R]) Run(ctx context.Context, r *pool.Runner, end int) (er
 
 // runPlain is Run for the tiniest items, with nothing in the loop but the call.
 func runPlain[A, R any](ctx context.Context, r *pool.Runner, fn func(context.Context, A) (R, error), items []A, out []R) error {
-	for ; r.At < len(items) && !r.Stopped(); r.At++ {
-		v, err := fn(ctx, items[r.At])
+	out = out[:len(items)]
+	for i := uint(r.At); i < uint(len(items)) && !r.Stopped(); i++ {
+		v, err := fn(ctx, items[i])
 		if err != nil {
 			return promise.ExportError(err)
 		}
-		out[r.At] = v
+		out[i], r.At = v, int(i+1)
 	}
 	return nil
 }
