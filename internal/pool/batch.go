@@ -55,6 +55,7 @@ func (e *Engine) RunBatch(ctx context.Context, items Items, n int) (int, error) 
 	if err := b.offer(true); err != nil {
 		return -1, err
 	}
+	e.Queue.Items.Muster(n) // side by side, rather than each waking the next
 	if ctx.Done() != nil {
 		defer context.AfterFunc(ctx, func() { b.Abort(wait.Reason(ctx)) })()
 	}

@@ -83,6 +83,18 @@ func (l *Line) wakeOne() {
 	}
 }
 
+// Muster wakes parked members until n are looking, or as many as there are processors.
+func (l *Line) Muster(n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	counts := l.counts.Load()
+	for range min(n, Procs()) - int(counts&spinningMask+counts&wokenMask/oneWoken) {
+		if w := l.takeFirst(&l.prompt); w != nil {
+			w.Wake()
+		}
+	}
+}
+
 // NotifyAll wakes every parked member.
 func (l *Line) NotifyAll() {
 	l.mu.Lock()
