@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/cloister-go/cloister/internal/fault"
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/pool"
@@ -76,7 +74,7 @@ func (c *crew) send(p *peer, j *job) {
 		c.watchStalls()
 	}
 	ctx := j.task.Origin()
-	o := order{id: j.id, slot: j.slot, name: []byte(j.route.name), shape: j.route.shape, span: trace.SpanContextFromContext(ctx)}
+	o := order{id: j.id, slot: j.slot, name: []byte(j.route.name), shape: j.route.shape, span: encodeSpan(ctx)}
 	if deadline, ok := ctx.Deadline(); ok {
 		o.timeout = max(time.Until(deadline), 1)
 	}

@@ -207,7 +207,7 @@ func (s *session) handle(kind byte, body []byte) error {
 		if o.parse(body) != nil || s.running[o.id] != nil {
 			return link.ErrProtocol
 		}
-		ctx, cancel := o.context(s.link.Context())
+		ctx, cancel := context.WithCancel(s.link.Context())
 		s.claims--
 		s.running[o.id] = cancel
 		go s.run(ctx, o)
@@ -223,6 +223,8 @@ func (s *session) handle(kind byte, body []byte) error {
 
 func (s *session) run(ctx context.Context, o *order) {
 	n := s.node
+	ctx, cancel := o.context(ctx)
+	defer cancel()
 	var out outcome
 	defer func() {
 		out.send(s.link, recOutcome)

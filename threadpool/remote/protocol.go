@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/cloister-go/cloister/internal/graph"
@@ -81,24 +80,16 @@ type order struct {
 	name     []byte
 	shape    [16]byte
 	timeout  time.Duration // 0 if it has no deadline
-	span     trace.SpanContext
+	span     []byte        // from encodeSpan
 	arg      []byte
 }
-
-const spanSize = 16 + 8 + 1
 
 // head appends all of the order but its argument, which follows.
 func (o *order) head(buf []byte) []byte {
 	buf = binary.AppendUvarint(binary.AppendUvarint(buf, o.id), o.slot)
 	buf = protowire.AppendBytes(protowire.AppendBytes(buf, o.name), o.shape[:])
 	buf = binary.AppendUvarint(buf, uint64(o.timeout))
-	var span []byte
-	if o.span.IsValid() {
-		traceID, spanID := o.span.TraceID(), o.span.SpanID()
-		span = append(append(traceID[:], spanID[:]...), byte(o.span.TraceFlags()))
-		span = append(span, o.span.TraceState().String()...)
-	}
-	return protowire.AppendBytes(buf, span)
+	return protowire.AppendBytes(buf, o.span)
 }
 
 func (o *order) parse(body []byte) error {
@@ -106,25 +97,18 @@ func (o *order) parse(body []byte) error {
 	*o = order{id: r.number(), slot: r.number(), name: r.bytes()}
 	copy(o.shape[:], r.bytes())
 	o.timeout = time.Duration(r.number())
-	if span := r.bytes(); len(span) >= spanSize {
-		state, _ := trace.ParseTraceState(string(span[spanSize:])) // a bad one is dropped, as W3C asks
-		o.span = trace.NewSpanContext(trace.SpanContextConfig{
-			TraceID: trace.TraceID(span), SpanID: trace.SpanID(span[16:]), TraceFlags: trace.TraceFlags(span[24]), TraceState: state,
-		})
-	}
+	o.span = r.bytes()
 	o.arg = r.rest
 	return r.err()
 }
 
-// context returns the context to run the order in.
+// context gives ctx the order's trace and deadline.
 func (o *order) context(ctx context.Context) (context.Context, context.CancelFunc) {
-	if o.span.IsValid() {
-		ctx = trace.ContextWithRemoteSpanContext(ctx, o.span)
-	}
+	ctx = withSpan(ctx, o.span)
 	if o.timeout > 0 {
 		return context.WithTimeout(ctx, o.timeout)
 	}
-	return context.WithCancel(ctx)
+	return ctx, func() {}
 }
 
 // An outcome is how an order ended.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/wait"
 	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool"
@@ -57,7 +58,7 @@ type worker struct {
 type errand struct {
 	order
 	worker *worker
-	cancel context.CancelFunc
+	task   *future.Future[struct{}] // belongs to the link's goroutine
 	began  time.Duration
 }
 
@@ -105,12 +106,12 @@ func (w *worker) handle(kind byte, body []byte) error {
 		e := &errand{worker: w}
 		err := e.parse(body)
 		if err == nil {
-			_, err = threadpool.Submit(context.Background(), w.pool.Load(), runErrand, transfer.Share(e))
+			e.task, err = threadpool.Submit(context.Background(), w.pool.Load(), runErrand, transfer.Share(e))
 		}
 		return err
 	case recCancel:
 		if e := w.current.Load(); e != nil && e.id == (&reader{rest: body}).number() {
-			e.cancel()
+			e.task.Cancel()
 		}
 	case recBye:
 		return errBye
@@ -154,7 +155,7 @@ func (o *order) call(ctx context.Context) ([]byte, error) {
 	return r.call(ctx, o.arg)
 }
 
-func runErrand(_ context.Context, shared transfer.Shared[*errand]) (none struct{}, _ error) {
+func runErrand(ctx context.Context, shared transfer.Shared[*errand]) (none struct{}, _ error) {
 	e := shared.Value()
 	w := e.worker
 	// This task might crash, so the pool must have the last one's outcome first.
@@ -163,9 +164,8 @@ func runErrand(_ context.Context, shared transfer.Shared[*errand]) (none struct{
 	}
 	w.unheard = nil
 
-	ctx, cancel := e.context(context.Background())
+	ctx, cancel := e.context(ctx)
 	defer cancel()
-	e.cancel = cancel
 	w.current.Store(e) // before the journal says so, since only then does the pool send a cancel
 	if w.journal.leave(e.slot, e.id, running) {
 		e.began = wait.Now()
