@@ -167,6 +167,7 @@ func TestNoTaskWaitsBehindOneThatTurnsOutLong(t *testing.T) {
 			quick = append(quick, s.start("", id))
 		}
 		testutil.Must(future.All(s.ctx, quick...))
+		s.running(0)
 		assert.False(s, held.IsCompleted())
 		for id := range 41 {
 			assert.Len(s, s.runs(id), 1)
