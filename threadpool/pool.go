@@ -119,7 +119,7 @@ func (p *Pool) Resize(ctx context.Context, workers int) error {
 		return err
 	}
 	defer runtime.KeepAlive(p)
-	return e.Crew.Resize(ctx, workers)
+	return e.Resize(ctx, workers)
 }
 
 // Reload replaces every worker with a new one that has run the bootloader. The
@@ -135,5 +135,5 @@ func (p *Pool) Reload(ctx context.Context) error {
 		return errNoPool
 	}
 	defer runtime.KeepAlive(p)
-	return e.Crew.Reload(ctx)
+	return e.Reload(ctx)
 }

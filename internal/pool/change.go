@@ -2,111 +2,141 @@ package pool
 
 import (
 	"context"
+	"slices"
+	"sync"
 
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/wait"
 )
 
-// alter changes the roster: it hires what plan asks for, and only if they all
-// boot, lets go of the workers past the first keep. It returns those.
-func (t *threads) alter(ctx context.Context, plan func(size int) (keep, hire int)) ([]*worker, error) {
+// changes is what an Engine keeps for Resize and Reload.
+type changes struct {
+	turn chan struct{} // held while the crew is being altered
+
+	mu       sync.Mutex      // guards the rest
+	leaving  []*promise.Core // of workers that were let go, and may not have stopped
+	rotating bool
+	next     *rotation // which everyone who asks for a reload meanwhile shares
+}
+
+// A rotation is one replacement of every worker.
+type rotation struct {
+	done    promise.Core
+	ctx     context.Context // ends when every caller has given up
+	cancel  context.CancelFunc
+	callers int // guarded by changes.mu
+}
+
+// alter has the crew carry out plan, in turn with other changes.
+func (e *Engine) alter(ctx context.Context, plan func(size int) (keep, hire int)) (old []*promise.Core, err error) {
+	c := &e.changes
 	select {
-	case t.change <- struct{}{}:
-		defer func() { <-t.change }()
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
 	case <-ctx.Done():
 	}
 	if err := wait.Reason(ctx); err != nil {
 		return nil, err
 	}
-	size := t.Workers()
+	if e.Queue.Closed() {
+		return nil, ErrClosed
+	}
+	size := e.Crew.Workers()
 	keep, hire := plan(size)
-	fresh, err := t.hire(ctx, hire)
-	if err != nil {
+	if old, err = e.Crew.Alter(ctx, keep, hire); err != nil {
 		return nil, err
 	}
-	t.engine.Resized(size, keep+hire)
-	return t.replace(keep, fresh), nil
+	e.Resized(size, keep+hire)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.leaving = append(slices.DeleteFunc(c.leaving, (*promise.Core).Ready), old...)
+	return old, nil
 }
 
-func (t *threads) Resize(ctx context.Context, workers int) error {
-	old, err := t.alter(ctx, func(size int) (int, int) { return min(size, workers), max(workers-size, 0) })
-	if err != nil || t.engine.worker(wait.Current()) != nil {
+// AwaitGone waits for the ends of workers that have been let go.
+func AwaitGone(ctx context.Context, ends []*promise.Core) error {
+	for _, end := range ends {
+		if err := end.WaitOut(ctx, wait.ForPool); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Resize changes the number of workers.
+func (e *Engine) Resize(ctx context.Context, workers int) error {
+	if err := wait.Reason(ctx); err != nil {
 		return err
 	}
-	return awaitGone(ctx, old)
+	old, err := e.alter(ctx, func(size int) (int, int) { return min(size, workers), max(workers-size, 0) })
+	if err != nil || e.worker(wait.Current()) != nil {
+		return err
+	}
+	return AwaitGone(ctx, old)
 }
 
 func replaceAll(size int) (keep, hire int) { return 0, size }
 
-// reloads lets callers share rotations: while one is in progress, everyone who
-// asks joins the next.
-type reloads struct {
-	busy bool
-	next *rotation
-}
-
-type rotation struct {
-	done    promise.Core
-	ctx     context.Context // ends when every caller has given up
-	cancel  context.CancelFunc
-	callers int // guarded by threads.mu
-}
-
-func (t *threads) Reload(ctx context.Context) error {
+// Reload replaces every worker.
+func (e *Engine) Reload(ctx context.Context) error {
 	if err := wait.Reason(ctx); err != nil {
 		return err
 	}
-	if t.engine.worker(wait.Current()) != nil {
+	if e.worker(wait.Current()) != nil {
 		// A rotation waits for this very task, so the task cannot wait for one.
-		_, err := t.alter(ctx, replaceAll)
+		_, err := e.alter(ctx, replaceAll)
 		return err
 	}
-	r := t.joinRotation()
-	defer t.quitRotation(r)
+	r := e.joinRotation()
+	defer e.changes.quit(r)
 	if err := r.done.WaitOut(ctx, wait.ForPool); err != nil || !r.done.Ready() {
 		return err
 	}
 	return r.done.Err()
 }
 
-func (t *threads) joinRotation() *rotation {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	r := t.reloads.next
+func (e *Engine) joinRotation() *rotation {
+	c := &e.changes
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r := c.next
 	if r == nil || r.callers == 0 {
 		r = new(rotation)
-		r.done.Producer = promise.Milestone(t.leaverStuck)
+		r.done.Producer = e.stopped.Producer // both wait for the workers that are leaving
 		r.ctx, r.cancel = context.WithCancel(context.Background())
 	}
 	r.callers++
-	if t.reloads.busy {
-		t.reloads.next = r
+	if c.rotating {
+		c.next = r
 	} else {
-		t.reloads.busy = true
-		go t.rotate(r)
+		c.rotating = true
+		go e.rotate(r)
 	}
 	return r
 }
 
-func (t *threads) quitRotation(r *rotation) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (c *changes) quit(r *rotation) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if r.callers--; r.callers == 0 {
 		r.cancel()
 	}
 }
 
-func (t *threads) rotate(r *rotation) {
+func (e *Engine) rotate(r *rotation) {
+	c := &e.changes
 	for r != nil {
-		_, err := t.alter(r.ctx, replaceAll)
+		_, err := e.alter(r.ctx, replaceAll)
 		if err == nil {
-			err = awaitGone(r.ctx, t.where(func(w *worker) bool { return w.dismissed }))
+			c.mu.Lock()
+			leaving := slices.Clone(c.leaving)
+			c.mu.Unlock()
+			err = AwaitGone(r.ctx, leaving)
 		}
 		finished := r
-		t.mu.Lock()
-		r = t.reloads.next
-		t.reloads = reloads{busy: r != nil}
-		t.mu.Unlock()
+		c.mu.Lock()
+		r, c.next, c.rotating = c.next, nil, c.next != nil
+		c.mu.Unlock()
 		finished.done.Fail(err)
 	}
 }

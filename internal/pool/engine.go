@@ -32,8 +32,9 @@ type Crew interface {
 	Crowded(time.Duration) bool
 	// Stuck reports whether none of it will ever take another task: see wait.Goal.
 	Stuck(wait.Probe) bool
-	Resize(ctx context.Context, workers int) error
-	Reload(ctx context.Context) error
+	// Alter starts hire workers and, only if they all boot, lets go of those past the
+	// first keep. It returns the ends of those. Calls do not overlap.
+	Alter(ctx context.Context, keep, hire int) ([]*promise.Core, error)
 	// Halt ends the contexts of the tasks that are running.
 	Halt(cause error)
 	// Dismiss is called once, when the pool is closed and nothing is queued. The
@@ -72,6 +73,7 @@ type Engine struct {
 	series    int
 	dismissed bool
 
+	changes changes
 	stopped promise.Core
 }
 
@@ -79,6 +81,7 @@ type Engine struct {
 // and then calls Open.
 func NewEngine(cfg Config, workers int) *Engine {
 	e := &Engine{Config: cfg, ledgers: map[*Ledger]struct{}{}, batches: map[*Batch]struct{}{}}
+	e.changes.turn = make(chan struct{}, 1)
 	e.Queue.Init(cfg.bound(workers), (*consumer)(e))
 	return e
 }

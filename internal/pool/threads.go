@@ -22,9 +22,8 @@ import (
 type threads struct {
 	engine *Engine
 	labels context.Context
-	size   atomic.Int64  // len(roster), once the first are hired
-	active atomic.Int64  // how many are serving
-	change chan struct{} // held while the roster is being changed
+	size   atomic.Int64 // len(roster), once the first are hired
+	active atomic.Int64 // how many are serving
 
 	mu        sync.Mutex // guards the rest
 	all       map[*worker]struct{}
@@ -33,7 +32,6 @@ type threads struct {
 	broken    map[*worker]struct{}
 	hired     int
 	dismissed bool
-	reloads   reloads
 }
 
 // NewThreads starts a pool of pinned workers.
@@ -42,18 +40,15 @@ func NewThreads(cfg Config, workers int) (*Handle, error) {
 	t := &threads{
 		engine: e,
 		labels: pinned.Labels("cloister.pool", cfg.Name),
-		change: make(chan struct{}, 1),
 		all:    map[*worker]struct{}{},
 		broken: map[*worker]struct{}{},
 	}
 	e.Crew, e.stopped.Producer = t, promise.Milestone(t.leaverStuck)
-	fresh, err := t.hire(context.Background(), workers)
-	if err != nil {
+	if _, err := t.Alter(context.Background(), 0, workers); err != nil {
 		e.Close()
 		_ = e.AwaitStop(context.Background()) // cannot fail
 		return nil, err
 	}
-	t.replace(0, fresh)
 	return e.Open()
 }
 
@@ -102,6 +97,14 @@ func (t *threads) Crowded(time.Duration) bool {
 	return q.Items.Waking() && t.awake()+1 >= wait.Procs() && q.HasItem()
 }
 
+func (t *threads) Alter(ctx context.Context, keep, hire int) ([]*promise.Core, error) {
+	fresh, err := t.hire(ctx, hire)
+	if err != nil {
+		return nil, err
+	}
+	return ends(t.replace(keep, fresh)), nil
+}
+
 // hire starts n workers and waits until all have booted. If one fails, or ctx
 // ends, it lets them all go.
 func (t *threads) hire(ctx context.Context, n int) ([]*worker, error) {
@@ -124,7 +127,7 @@ func (t *threads) hire(ctx context.Context, n int) ([]*worker, error) {
 		w.cell.Stop()
 		w.cell.Halt(ErrCanceled)
 	}
-	_ = awaitGone(ctx, fresh) // the first error is the one to tell
+	_ = AwaitGone(ctx, ends(fresh)) // the first error is the one to tell
 	if t.engine.Queue.Closed() {
 		return nil, ErrClosed
 	}
@@ -250,11 +253,9 @@ func (t *threads) Dismiss() {
 	}
 }
 
-func awaitGone(ctx context.Context, workers []*worker) error {
+func ends(workers []*worker) (cores []*promise.Core) {
 	for _, w := range workers {
-		if err := w.gone.WaitOut(ctx, wait.ForPool); err != nil {
-			return err
-		}
+		cores = append(cores, &w.gone)
 	}
-	return nil
+	return cores
 }

@@ -22,7 +22,6 @@ type crew struct {
 	ledger *pool.Ledger
 	spawn  connector     // starts a worker process; nil for nodes
 	signal chan struct{} // there may be something to deal
-	change chan struct{} // its one signal is taken while sites are being changed
 	active sync.WaitGroup
 
 	mu        sync.Mutex // guards the rest, and the sites, peers and jobs
@@ -43,11 +42,10 @@ type crew struct {
 func newCrew(cfg *config, workers int) *crew {
 	c := &crew{
 		cfg: cfg, engine: pool.NewEngine(cfg.pool, workers), paces: map[*route]time.Duration{},
-		signal: make(chan struct{}, 1), change: make(chan struct{}, 1),
+		signal: make(chan struct{}, 1),
 	}
 	c.ledger = c.engine.OpenLedger()
 	c.engine.Crew, c.engine.Shipper, c.engine.Queue.Unpinned = c, c, true
-	nudge(c.change)
 	go c.dealUntilDismissed()
 	return c
 }

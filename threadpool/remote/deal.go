@@ -51,9 +51,7 @@ func (c *crew) stop() {
 	}
 	c.outage = nil
 	c.mu.Unlock()
-	<-c.change // so that no site is being added
 	c.active.Wait()
-	nudge(c.change)
 	c.engine.Stopped()
 }
 

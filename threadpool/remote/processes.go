@@ -46,7 +46,7 @@ func Processes(ctx context.Context, workers int, opts ...Option) (*threadpool.Po
 	}
 	c := newCrew(cfg, 0)
 	c.spawn = func(ctx context.Context) (*peer, error) { return startProcess(ctx, cfg) }
-	return c.open(c.Resize(ctx, workers))
+	return c.open(c.engine.Resize(ctx, workers))
 }
 
 // A process is a worker process, as its parent sees it.

@@ -146,6 +146,36 @@ func TestBootloaderResizeAndReload(t *testing.T) {
 	assert.False(t, alive(s.running(0)) || alive(s.running(1)))
 }
 
+func TestChangesThatOverlapACloseLoseNothing(t *testing.T) {
+	s := newScene(t).processes(1)
+	var changes []*future.Future[int]
+	for i := range 6 {
+		changes = append(changes, future.Then(future.Completed(i), func(i int) (int, error) {
+			if i%2 == 0 {
+				return i, s.pool.Reload(s.ctx)
+			}
+			return i, s.pool.Resize(s.ctx, 1+i%3)
+		}))
+	}
+	var tasks []*future.Future[string]
+	for id := range 20 {
+		tasks = append(tasks, s.start("", id))
+	}
+	testutil.Must(future.Race(s.ctx, changes...))
+	s.pool.Close()
+
+	for _, change := range testutil.Must(future.AllSettled(s.ctx, changes...)) {
+		if change.Err != nil {
+			require.ErrorIs(t, change.Err, threadpool.ErrClosed)
+		}
+	}
+	for id, result := range testutil.Must(future.All(s.ctx, tasks...)) {
+		assert.Equal(t, strconv.Itoa(id), result)
+		require.Len(t, s.runs(id), 1)
+		assert.False(t, alive(s.running(id)))
+	}
+}
+
 func TestWorkersEndWithTheirParent(t *testing.T) {
 	s := newScene(t)
 	parent, line := s.play("parent")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/wait"
 	"github.com/cloister-go/cloister/supervision"
@@ -101,13 +102,15 @@ func (s *site) visit(connect connector) (joined bool, err error) {
 // one's first attempt.
 func (c *crew) addSites(ctx context.Context, connectors []connector) (sites []*site, errs []error) {
 	c.mu.Lock()
+	if c.stopping {
+		c.mu.Unlock()
+		return nil, []error{threadpool.ErrClosed}
+	}
 	for _, connect := range connectors {
 		s := &site{crew: c}
 		s.ctx, s.cancel = context.WithCancelCause(context.Background())
 		sites = append(sites, s)
-		if c.active.Go(func() { s.keep(connect) }); c.stopping {
-			s.retire()
-		}
+		c.active.Go(func() { s.keep(connect) })
 	}
 	c.hiring = sites
 	c.mu.Unlock()
@@ -121,55 +124,29 @@ func (c *crew) addSites(ctx context.Context, connectors []connector) (sites []*s
 	return sites, errs
 }
 
-// swapSites retires all but the first keep sites, adds fresh ones, and returns those
-// that it retired.
-func (c *crew) swapSites(keep int, fresh []*site) []*site {
+// swapSites retires all but the first keep sites, adds fresh ones, and returns the ends
+// of those that it retired.
+func (c *crew) swapSites(keep int, fresh []*site) (ends []*promise.Core) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old := slices.Clone(c.sites[keep:])
-	c.sites, c.hiring = append(c.sites[:keep], fresh...), nil
-	for _, s := range old {
+	for _, s := range c.sites[keep:] {
 		s.retire()
+		ends = append(ends, &s.gone)
 	}
-	return old
+	c.sites, c.hiring = append(c.sites[:keep], fresh...), nil
+	return ends
 }
 
-// alter starts the processes that plan asks for, and only if they all start, retires
-// those past the first keep.
-func (c *crew) alter(ctx context.Context, plan func(size int) (keep, hire int)) error {
+func (c *crew) Alter(ctx context.Context, keep, hire int) ([]*promise.Core, error) {
 	if c.spawn == nil {
-		return errors.New("remote: a dialed pool has the workers of its nodes; resize or reload the pool on each node")
+		return nil, errors.New("remote: a dialed pool has the workers of its nodes; resize or reload the pool on each node")
 	}
-	if !receive(ctx, c.change) {
-		return wait.Reason(ctx)
-	}
-	old, err := c.alterNow(ctx, plan)
-	nudge(c.change)
-	for _, s := range old {
-		err = cmp.Or(err, s.gone.Wait(ctx, wait.ForStop))
-	}
-	return err
-}
-
-func (c *crew) alterNow(ctx context.Context, plan func(size int) (keep, hire int)) (old []*site, err error) {
-	if c.engine.Queue.Closed() {
-		return nil, threadpool.ErrClosed
-	}
-	size := c.Workers()
-	keep, hire := plan(size)
 	fresh, errs := c.addSites(ctx, slices.Repeat([]connector{c.spawn}, hire))
-	if err = cmp.Or(errs...); err != nil {
+	if err := cmp.Or(errs...); err != nil {
+		size := c.Workers()
 		c.swapSites(size, fresh)
-		return c.swapSites(size, nil), err
+		_ = pool.AwaitGone(ctx, c.swapSites(size, nil)) // the first error is the one to tell
+		return nil, err
 	}
-	c.engine.Resized(size, keep+hire)
 	return c.swapSites(keep, fresh), nil
-}
-
-func (c *crew) Resize(ctx context.Context, workers int) error {
-	return c.alter(ctx, func(size int) (int, int) { return min(size, workers), max(workers-size, 0) })
-}
-
-func (c *crew) Reload(ctx context.Context) error {
-	return c.alter(ctx, func(size int) (int, int) { return 0, size })
 }
