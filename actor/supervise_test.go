@@ -144,13 +144,19 @@ func TestStrategies(t *testing.T) {
 			supervision.OneForOne: {2, 1, 2}, supervision.OneForAll: {1, 1, 1}, supervision.RestForOne: {2, 1, 1},
 		} {
 			parent := s.spawn(hooks{}, actor.WithChildPolicy(supervision.Policy{Strategy: strategy}))
-			kids := []*ref{s.child(parent, hooks{}), s.child(parent, hooks{}), s.child(parent, hooks{})}
-			for _, kid := range kids {
-				s.ask(kid, count)
+			var kids []*ref
+			var starts [3]testutil.Trail[bool]
+			for i := range starts {
+				kids = append(kids, s.child(parent, hooks{start: func(context.Context) error { starts[i].Add(true); return nil }}))
+				s.ask(kids[i], count)
 			}
 			s.tell(kids[1], explode)
-			middle := s.ask(kids[1], count)
-			assert.Equal(s, want, []int{s.ask(kids[0], count), middle, s.ask(kids[2], count)})
+			for i, n := range want {
+				if n == 1 { // a sibling can take one more message before it sees that it is to restart
+					starts[i].Await(s, 2)
+				}
+			}
+			assert.Equal(s, want, []int{s.ask(kids[0], count), s.ask(kids[1], count), s.ask(kids[2], count)})
 		}
 	})
 }
