@@ -108,6 +108,7 @@ func TestAFailingMapSkipsTheRestAndWaitsForTheRunning(t *testing.T) {
 	_, err := threadpool.Map(ctx, p, upTo(100), transfer.Trust(func(ctx context.Context, i int) (int, error) {
 		started.Add(1)
 		if i == 1 {
+			testutil.Until(t, "the first item runs", func() bool { return started.Load() >= 2 })
 			return 0, errBoom
 		}
 		<-ctx.Done()
