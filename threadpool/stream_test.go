@@ -63,7 +63,8 @@ func TestAnUnorderedStreamPassesASlowItem(t *testing.T) {
 			close(gate)
 		}
 	}
-	assert.Equal(t, append(upTo(100)[1:], 0), got)
+	require.ElementsMatch(t, upTo(100), got) // results that are ready together come in any order
+	assert.Equal(t, 0, got[99])
 }
 
 func TestAnEndlessStreamIsBoundedAndBreakStopsIt(t *testing.T) {
