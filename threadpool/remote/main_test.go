@@ -40,6 +40,10 @@ var (
 	errOwn  = errors.New("our own sentinel")
 	globalN int
 	booted  = actor.NewLocal[string](nil)
+
+	// impatient is for tests that wait out the timeout. That also bounds a handshake and a
+	// healthy peer's heartbeat, and twice it a worker's start, so it cannot be very short.
+	impatient = remote.WithTimeout(2 * time.Second)
 )
 
 func TestMain(m *testing.M) {

@@ -57,7 +57,7 @@ func TestADeadNodeLosesOnlyWhatItStartedAndIsUsedAgain(t *testing.T) {
 func TestAPoolWithNoNodeLeftFailsItsTasksUntilOneReturns(t *testing.T) {
 	s := newScene(t)
 	cmd, addr := s.play("node 127.0.0.1:0")
-	s.dial([]string{addr}, remote.WithTimeout(time.Second))
+	s.dial([]string{addr}, impatient)
 	require.NoError(t, cmd.Process.Kill())
 	testutil.Until(t, "the node is given up", func() bool { return s.pool.Workers() == 0 })
 	_, err := call(s, square, 2)
@@ -207,7 +207,7 @@ func TestANodeWhoseWorkersCannotBootSaysSo(t *testing.T) {
 		return nil
 	}), 0)))
 	addr, _ := s.serve(p, secret)
-	s.dial([]string{addr}, remote.WithTimeout(time.Second))
+	s.dial([]string{addr}, impatient)
 	require.Error(t, s.failure(s.start("panic", 0)))
 	testutil.Until(t, "the node's pool gives up", func() bool { _, err := threadpool.Map(s.ctx, p, []int{}, square); return err != nil })
 	_, err := call(s, square, 2)

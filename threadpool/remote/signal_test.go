@@ -8,7 +8,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,7 +35,7 @@ func freeze(t testing.TB, pids ...int) {
 }
 
 func TestAFrozenWorkerIsReplaced(t *testing.T) {
-	s := newScene(t).processes(1, remote.WithTimeout(time.Second))
+	s := newScene(t).processes(1, impatient)
 	held, queued := s.start("hold", 0), s.start("", 1)
 	freeze(t, s.running(0))
 	require.ErrorContains(t, s.failure(held), "stopped answering")
@@ -60,7 +59,7 @@ func TestAWorkerLeavesCtrlCToItsParentAndShowsNoSecret(t *testing.T) {
 func TestAFrozenNodeLosesOnlyWhatItStartedAndIsUsedAgain(t *testing.T) {
 	s := newScene(t)
 	addrs, _ := s.nodes(3)
-	s.dial(addrs, remote.WithTimeout(time.Second))
+	s.dial(addrs, impatient)
 	held := []*future.Future[string]{s.start("hold", 0), s.start("hold", 1)}
 	busy, spared := s.running(0), s.running(1)
 	idle := testutil.Must(call(s, pid, 0))
