@@ -1,11 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"image"
 	"image/jpeg"
+	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -22,9 +26,21 @@ const asCommand = "THUMBNAILS_TEST_AS_COMMAND"
 func TestMain(m *testing.M) {
 	remote.ServeIfWorker()
 	if os.Getenv(asCommand) != "" {
+		go confirmSignal()
 		main()
 	}
 	goleak.VerifyTestMain(m)
+}
+
+// confirmSignal writes a line to standard error once standard input has ended and a
+// signal has canceled main's context, which is when the goroutine that waits for one ends.
+func confirmSignal() {
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	dump := make([]byte, 1<<20)
+	for bytes.Contains(dump[:runtime.Stack(dump, true)], []byte("created by os/signal.NotifyContext")) {
+		runtime.Gosched()
+	}
+	fmt.Fprintln(os.Stderr, "signal seen")
 }
 
 type outcome struct {
