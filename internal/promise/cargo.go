@@ -37,7 +37,7 @@ func (c *Core) Unload() (cargo Cargo) {
 func eachLease(r *graph.Receipt, fn func(*lease)) {
 	for _, effect := range r.Effects() {
 		if m, ok := effect.(*move); ok {
-			fn(m.to)
+			fn(m.to.lease)
 		}
 	}
 }

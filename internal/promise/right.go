@@ -100,23 +100,21 @@ func (l *lease) Abandon() {
 
 func (l *lease) Discharged() bool { return !l.held.Load() || l.deal.core.Ready() }
 
-// A move holds the sender's Right, which must not be collected while it can
-// still be given back.
-type move struct {
-	from *Right
-	to   *lease
-}
+// A move holds both Rights: while it can be undone, the collection of either would
+// abandon the promise.
+type move struct{ from, to *Right }
 
 func moveRight(src *Right) (*Right, graph.Effect, error) {
 	if !src.lease.movable.Load() || !src.lease.held.CompareAndSwap(true, false) {
 		return nil, nil, ErrMoved
 	}
 	dst := src.lease.deal.grant()
-	return dst, &move{from: src, to: dst.lease}, nil
+	return dst, &move{from: src, to: dst}, nil
 }
 
 func (m *move) Undo() {
-	if m.to.held.CompareAndSwap(true, false) {
+	if m.to.lease.held.CompareAndSwap(true, false) {
 		m.from.lease.held.Store(true)
 	}
+	runtime.KeepAlive(m)
 }
