@@ -119,12 +119,12 @@ func (n *node) start(ctx context.Context, tenant pinned.Tenant, cfg *config, k *
 	} else if cell.Labels = pinned.Labels("cloister.actor", cell.Name); n.cfg.system != pinned.DefaultSystem() {
 		id = cell.Name
 	}
-	if err := n.home.take(cfg.group, &n.cell, tenant, cell, n); err != nil {
-		return err
-	}
 	started := &promise.Core{Producer: (*milestone)(n)}
 	n.starting.Store(started)
 	n.done.Producer = started.Producer
+	if err := n.home.take(cfg.group, &n.cell, tenant, cell, n); err != nil {
+		return err
+	}
 	err := n.enrol()
 	if err == nil && n.cell.Spawn(n.cfg.system, id) != nil {
 		err = fmt.Errorf("%w: the actor system has a process with the id %q; choose another", ErrNameTaken, id)
