@@ -141,6 +141,9 @@ func (c *crew) join(p *peer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.peers = append(c.peers, p)
+	if p.site.retired {
+		p.dismiss() // the dealer may have stopped
+	}
 	if c.outage != nil {
 		c.outage.Stop()
 		c.outage = nil

@@ -177,9 +177,17 @@ func (c *crew) deliver(p *peer, j *job, o outcome) {
 // report counts a panic or a crash, and tells of it. A node has logged its own.
 func (c *crew) report(p *peer, ex *supervision.RemoteException) {
 	c.engine.CountPanic()
-	if reporter := c.engine.Config.Reporter; reporter != nil || p.journal != nil {
-		_ = fault.Isolate(func() { reporter.Report(p.name, ex) }) // Report logs a handler that fails
+	reporter := c.engine.Config.Reporter
+	if reporter == nil && p.journal == nil {
+		return
 	}
+	// The peer is not served meanwhile, so a handler that waits for the pool is left behind.
+	reporting, done := context.WithTimeout(context.Background(), c.cfg.grace)
+	go func() {
+		defer done()
+		reporter.Report(p.name, ex) // which logs a handler that fails
+	}()
+	<-reporting.Done()
 }
 
 // lose ends, or retries, a job that may have been running on a peer that is gone.
