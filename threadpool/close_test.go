@@ -5,12 +5,14 @@ import (
 	"errors"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/transfer"
 )
@@ -130,4 +132,15 @@ func TestADroppedPoolFinishesItsWorkAndStops(t *testing.T) {
 	testutil.Heap()
 	close(gate)
 	testutil.ThreadsEnd(t, testutil.Must(future.All(ctx, fs...))...)
+}
+
+func TestCloseDoesNotWaitOutTheBackoffAfterTheLastTask(t *testing.T) {
+	ctx, p := start(t, 1, quiet, threadpool.WithPolicy(supervision.Policy{Backoff: supervision.Backoff{Min: time.Hour, Max: time.Hour}}))
+	_, release := occupy(ctx, t, p, 1)
+	last := submit(ctx, t, p, explode, 0)
+	closing := inBackground(func() error { return p.Shutdown(ctx) })
+	testutil.Parked(t, "AwaitStop")
+	release()
+	await(ctx, t, closing)
+	require.ErrorIs(t, failure(ctx, t, last), errBoom)
 }

@@ -92,7 +92,7 @@ func (t *task[A, R]) Drop() {
 }
 
 func (t *task[A, R]) Run(c *pinned.Cell) {
-	if e, _ := pool.WorkerIn(c); e.Begin(t, c.Party()) {
+	if pool.BeginIn(c, t) {
 		t.execute(c)
 	}
 }

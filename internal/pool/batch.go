@@ -127,6 +127,7 @@ func (e *Engine) openBatches() []*Batch {
 
 // Run is called by the worker that took the batch from the queue.
 func (b *Batch) Run(c *pinned.Cell) {
+	c.Tenant().(*worker).setWorking()
 	b.engine.addGhosts(-1)
 	b.mu.Lock()
 	b.queued = false

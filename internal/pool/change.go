@@ -6,12 +6,13 @@ import (
 	"sync"
 
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/queue"
 	"github.com/cloister-go/cloister/internal/wait"
 )
 
 // changes is what an Engine keeps for Resize and Reload.
 type changes struct {
-	turn chan struct{} // held while the crew is being altered
+	turn queue.Queue[struct{}] // full while the crew is being altered; a channel would block a shared thread
 
 	mu       sync.Mutex      // guards the rest
 	leaving  []*promise.Core // of workers that were let go, and may not have stopped
@@ -30,11 +31,10 @@ type rotation struct {
 // alter has the crew carry out plan, in turn with other changes.
 func (e *Engine) alter(ctx context.Context, plan func(size int) (keep, hire int)) (old []*promise.Core, err error) {
 	c := &e.changes
-	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
-	case <-ctx.Done():
+	if err := c.turn.Push(ctx, wait.Current(), struct{}{}); err != nil {
+		return nil, err
 	}
+	defer c.turn.TryPop(new(struct{}))
 	if err := wait.Reason(ctx); err != nil {
 		return nil, err
 	}
@@ -44,6 +44,9 @@ func (e *Engine) alter(ctx context.Context, plan func(size int) (keep, hire int)
 	size := e.Crew.Workers()
 	keep, hire := plan(size)
 	if old, err = e.Crew.Alter(ctx, keep, hire); err != nil {
+		if e.Queue.Closed() {
+			err = ErrClosed // which is what cut the boot short
+		}
 		return nil, err
 	}
 	e.Resized(size, keep+hire)
@@ -88,8 +91,11 @@ func (e *Engine) Reload(ctx context.Context) error {
 		return err
 	}
 	r := e.joinRotation()
-	defer e.changes.quit(r)
-	if err := r.done.WaitOut(ctx, wait.ForPool); err != nil || !r.done.Ready() {
+	err := r.done.WaitOut(ctx, wait.ForPool)
+	if err == nil && !r.done.Ready() {
+		return nil // it goes on without the caller, who therefore does not quit
+	}
+	if e.changes.quit(r); err != nil {
 		return err
 	}
 	return r.done.Err()

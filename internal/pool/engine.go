@@ -81,7 +81,7 @@ type Engine struct {
 // and then calls Open.
 func NewEngine(cfg Config, workers int) *Engine {
 	e := &Engine{Config: cfg, ledgers: map[*Ledger]struct{}{}, batches: map[*Batch]struct{}{}}
-	e.changes.turn = make(chan struct{}, 1)
+	e.changes.turn.Init(1, nil)
 	e.Queue.Init(cfg.bound(workers), (*consumer)(e))
 	return e
 }

@@ -102,7 +102,11 @@ func (t *threads) Alter(ctx context.Context, keep, hire int) ([]*promise.Core, e
 	if err != nil {
 		return nil, err
 	}
-	return ends(t.replace(keep, fresh)), nil
+	old := t.replace(keep, fresh)
+	for _, w := range old {
+		w.cell.Party().Recheck() // whoever waits for the leavers now waits for it
+	}
+	return ends(old), nil
 }
 
 // hire starts n workers and waits until all have booted. If one fails, or ctx
@@ -128,9 +132,6 @@ func (t *threads) hire(ctx context.Context, n int) ([]*worker, error) {
 		w.cell.Halt(ErrCanceled)
 	}
 	_ = AwaitGone(ctx, ends(fresh)) // the first error is the one to tell
-	if t.engine.Queue.Closed() {
-		return nil, ErrClosed
-	}
 	return nil, err
 }
 
@@ -203,10 +204,24 @@ func (t *threads) leave(w *worker) {
 	}
 	t.promote()
 	last := t.dismissed && len(t.all) == 0
+	witness := t.anyServing()
 	t.mu.Unlock()
+	if witness != nil {
+		witness.cell.Party().Recheck() // w may have been the last that could take a task
+	}
 	if last {
 		t.engine.Stopped()
 	}
+}
+
+// anyServing returns a worker that is serving, or nil. mu is held.
+func (t *threads) anyServing() *worker {
+	for w := range t.all {
+		if w.serving.Load() {
+			return w
+		}
+	}
+	return nil
 }
 
 // setBroken records that w cannot boot because of err, or can again if that is

@@ -26,7 +26,7 @@ type worker struct {
 	gone    promise.Core
 	serving atomic.Bool // it has its turn among the crew: see threads
 	woken   atomic.Bool // it is owed a turn, task or no task: see Wake
-	working atomic.Bool // it has had a task since it last found the queue empty
+	working atomic.Bool // it has started a task since it last found the queue empty
 	place   wait.Link   // in that Line
 
 	dismissed bool // it is off the roster; guarded by the crew's mu
@@ -85,11 +85,24 @@ func (w *worker) Next() any {
 		w.engine.Drained()
 		return nil
 	}
+	q.PassOn()
+	return job
+}
+
+// BeginIn is Begin for the worker in c, which has taken t from the queue.
+func BeginIn(c *pinned.Cell, t Task) bool {
+	w := c.Tenant().(*worker)
+	if !w.engine.Begin(t, c.Party()) {
+		return false
+	}
+	w.setWorking()
+	return true
+}
+
+func (w *worker) setWorking() {
 	if !w.working.Load() {
 		w.working.Store(true)
 	}
-	q.PassOn()
-	return job
 }
 
 func (w *worker) Ready() bool {
@@ -151,6 +164,7 @@ func (w *worker) Retire(bool) {
 	w.booted = false
 	w.leaveLine()
 	w.engine.Queue.PassOn()
+	w.engine.Drained() // it may have taken the last task
 }
 
 func (w *worker) Stopped() {}

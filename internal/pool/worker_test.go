@@ -45,3 +45,11 @@ func TestAWorkerWokenForATaskThatAnotherTakesStillLeavesTheLine(t *testing.T) {
 	assert.Nil(t, w.Next())
 	assert.False(t, e.Queue.Items.Waking())
 }
+
+func TestAWorkerIsIdleUntilItHasStartedWhatItTook(t *testing.T) {
+	w, e := stepped()
+	w.crew.replace(0, []*worker{w})
+	require.NoError(t, e.Queue.TryPush(new(Batch), queue.Bounded))
+	require.NotNil(t, w.Next())
+	assert.True(t, w.crew.anyIdle(), "or a waiter with a deadline would run that task itself")
+}

@@ -10,7 +10,9 @@ import (
 	"os"
 	"runtime"
 	"runtime/pprof"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -42,10 +44,7 @@ func Start(t *testing.T) context.Context {
 		Until(t, "the pinned threads are given back", func() bool { return osthread.Reserved() <= threads })
 		// goleak cannot parse the deep stack of a thread that is still unwinding from
 		// many a Goexit, and gives the rest less time to end than a busy machine needs.
-		dump := make([]byte, 1<<20)
-		Until(t, "no stack is too deep to print", func() bool {
-			return !bytes.Contains(dump[:runtime.Stack(dump, true)], []byte("frames elided"))
-		})
+		Until(t, "no stack is too deep to print", func() bool { return !strings.Contains(stacks(), "frames elided") })
 		for deadline := time.Now().Add(patience); goleak.Find(before) != nil && time.Now().Before(deadline); {
 			runtime.Gosched()
 		}
@@ -60,6 +59,26 @@ func Until(t testing.TB, what string, cond func() bool) {
 	if !cond() {
 		require.Eventually(t, cond, patience, 200*time.Microsecond, "waiting until %s", what)
 	}
+}
+
+// Parked waits until, for each name, some goroutine is asleep in one of Cloister's waits
+// beneath a function with that in its name.
+func Parked(t testing.TB, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		Until(t, name+" is waiting", func() bool {
+			return slices.ContainsFunc(strings.Split(stacks(), "\n\n"), func(stack string) bool {
+				_, callers, _ := strings.Cut(stack, "(*Waiter).Sleep")
+				callers, _, _ = strings.Cut(callers, "created by")
+				return strings.Contains(callers, name)
+			})
+		})
+	}
+}
+
+func stacks() string {
+	dump := make([]byte, 1<<20)
+	return string(dump[:runtime.Stack(dump, true)])
 }
 
 // Collected waits for cond, running the garbage collector.

@@ -45,8 +45,9 @@ const (
 
 // graph guards every Party's edge. Only waits that park take it.
 //
-// Invariant: no party is stuck. A set of parties can become stuck only through the
-// wait that is added last, and that wait cuts others short until it is free.
+// Invariant: no party is stuck. A set of parties becomes stuck through the wait that
+// is added last, and that wait cuts others short until it is free. Whoever changes which
+// parties a goal depends on calls Recheck.
 var graph sync.Mutex
 
 type edge struct {
@@ -60,7 +61,20 @@ func (p *Party) beginWait(w *Waiter, g Goal, rank Rank) {
 	graph.Lock()
 	defer graph.Unlock()
 	p.edge = &edge{waiter: w, goal: g, rank: rank}
+	p.untie()
+}
 
+// Recheck breaks any cycle through p that has closed without a new wait.
+func (p *Party) Recheck() {
+	graph.Lock()
+	defer graph.Unlock()
+	if p.edge != nil {
+		p.untie()
+	}
+}
+
+// untie cuts waits short until p is free. The caller holds graph.
+func (p *Party) untie() {
 	for knot := p.knot(); knot != nil; knot = p.knot() {
 		victim := slices.MinFunc(knot.parties, func(a, b *Party) int { return cmp.Compare(a.edge.rank, b.edge.rank) })
 		victim.edge.verdict = fmt.Errorf("%w: %s each wait for the next; have one of them not wait, with Tell or future.Then",

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -174,6 +175,28 @@ func TestChangesThatOverlapACloseLoseNothing(t *testing.T) {
 		require.Len(t, s.runs(id), 1)
 		assert.False(t, alive(s.running(id)))
 	}
+}
+
+func TestAResizeThatACloseOvertakesSaysSo(t *testing.T) {
+	s := newScene(t)
+	s.release()
+	s.processes(1, remote.WithBootloader(perform, act{"hold", s.dir, 0}))
+	require.NoError(t, os.Remove(filepath.Join(s.dir, "release")))
+	resizing := future.Then(future.Completed(0), func(int) (string, error) { return "", s.pool.Resize(s.ctx, 2) })
+	testutil.Until(t, "the second worker is booting", func() bool { return len(s.runs(0)) == 2 })
+	s.pool.Close()
+	require.ErrorIs(t, s.failure(resizing), threadpool.ErrClosed)
+}
+
+func TestAPanicHandlerCanCloseThePool(t *testing.T) {
+	s := newScene(t)
+	var closed atomic.Bool
+	s.use(remote.Processes(s.ctx, 1, remote.WithGracePeriod(time.Millisecond), remote.WithPoolOptions(threadpool.WithPanicHandler(func(*supervision.RemoteException) {
+		s.pool.Close()
+		closed.Store(true)
+	}))))
+	require.ErrorContains(t, s.failure(s.start("panic", 0)), "over 7")
+	testutil.Until(t, "Close returns", closed.Load)
 }
 
 func TestWorkersEndWithTheirParent(t *testing.T) {

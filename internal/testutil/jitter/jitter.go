@@ -31,7 +31,7 @@ func stall() {
 	}
 }
 
-// The types that are left as they are.
+//nolint:revive // these are the types of package sync, unchanged
 type (
 	Map       = sync.Map
 	Once      = sync.Once
@@ -55,7 +55,7 @@ func (m *Mutex) Lock() { stall(); m.mu.Lock() }
 // Unlock may stall afterwards.
 func (m *Mutex) Unlock() { m.mu.Unlock(); stall() }
 
-// The atomic types.
+//nolint:revive // these stand for the types of sync/atomic
 type (
 	Bool           = word[bool, atomic.Bool, *atomic.Bool]
 	Pointer[T any] = word[*T, atomic.Pointer[T], *atomic.Pointer[T]]
