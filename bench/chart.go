@@ -56,5 +56,6 @@ func drawChart(path string, results []result) {
 	p.Add(marks)
 	p.Legend.Add("target", marks)
 	p.NominalY(names...)
+	p.Y.Max += 0.5 // room for the top label
 	check(p.Save(760, vg.Length(50+17*len(names)), path))
 }
