@@ -54,6 +54,8 @@ type host struct {
 type resident interface {
 	// evict has the actor stop after its messages, unless another in g will see to that.
 	evict(g *threads)
+	// Stuck reports whether it will never move again: see wait.Goal.
+	Stuck(wait.Probe) bool
 }
 
 // NewGroup starts a group with that many threads; 0 means GOMAXPROCS.
@@ -66,6 +68,7 @@ func NewGroup(size int) (*Group, error) {
 		return nil, fmt.Errorf("actor: %w", err)
 	}
 	t := &threads{residents: map[resident]struct{}{}, running: size}
+	t.ended.Producer = promise.Milestone(t.stuck)
 	for range size {
 		t.hosts = append(t.hosts, &host{thread: pinned.StartShared(t.exited)})
 	}
@@ -76,28 +79,28 @@ func NewGroup(size int) (*Group, error) {
 
 // Close refuses new actors, stops those in the group as [Ref.Stop] does, and
 // returns when the threads have ended. If ctx ends first, or the caller is itself
-// in the group, Close returns and the stop goes on.
+// in the group or awaited by an actor there, Close returns and the stop goes on.
 func (g *Group) Close(ctx context.Context) error {
 	if g == nil || g.threads == nil {
 		return errNoGroup
 	}
 	t := g.threads
-	residents := t.close()
-	for _, r := range residents {
+	for _, r := range t.close() {
 		r.evict(t)
 	}
 	if c := pinned.Current(); c != nil && slices.ContainsFunc(t.hosts, func(h *host) bool { return c.On(h.thread) }) {
 		return nil
 	}
-	// One by one first, so that an actor which waits for the caller is noticed.
-	for _, r := range residents {
-		if n, ok := r.(*node); ok {
-			if err := n.done.WaitOut(ctx, wait.ForStop); err != nil || !n.done.Ready() {
-				return err
-			}
-		}
-	}
-	return t.ended.Wait(ctx, wait.ForStop)
+	return t.ended.WaitOut(ctx, wait.ForStop)
+}
+
+// stuck reports whether some actor will never stop. The probe may come back here, so it
+// runs without mu.
+func (t *threads) stuck(stuck wait.Probe) bool {
+	t.mu.Lock()
+	residents := slices.Collect(maps.Keys(t.residents))
+	t.mu.Unlock()
+	return slices.ContainsFunc(residents, func(r resident) bool { return r.Stuck(stuck) })
 }
 
 func (t *threads) close() []resident {

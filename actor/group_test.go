@@ -8,11 +8,13 @@ import (
 	"sync"
 	"testing"
 
+	proto "github.com/asynkron/protoactor-go/actor"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/future"
+	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/transfer"
 )
@@ -159,4 +161,31 @@ func TestAReceiverOnABusyThreadHoldsUpNoOther(t *testing.T) {
 		require.NoError(t, ch.Send(s.ctx, 0))
 	}
 	testutil.Must(outsider.Await(s.ctx))
+}
+
+func TestClosingAGroupWhoseParentWaitsForTheCaller(t *testing.T) {
+	s := newStage(t, 0)
+	for range 10 { // the residents come in no fixed order
+		g := testutil.Must(actor.NewGroup(1))
+		closer, parent := s.spawn(hooks{}), s.spawn(hooks{}, actor.WithGroup(g))
+		for range 10 {
+			s.child(parent, hooks{}, actor.WithGroup(g))
+		}
+		s.ask(parent, asking(closer, do(g.Close)))
+		require.NoError(t, g.Close(s.ctx))
+	}
+}
+
+func TestClosingAGroupWhosePinnedPropsWaitForTheCaller(t *testing.T) {
+	s := newStage(t, 0)
+	g, closer, system := testutil.Must(actor.NewGroup(1)), s.spawn(hooks{}), pinned.NewSystem()
+	var errs testutil.Trail[error]
+	system.Root.Spawn(testutil.Must(actor.PinProps(proto.PropsFromFunc(func(c proto.Context) {
+		if _, ok := c.Message().(*proto.Started); ok {
+			_, err := closer.Ask(s.ctx, do(g.Close))
+			errs.Add(err)
+		}
+	}), actor.WithGroup(g))))
+	require.NoError(t, errs.Await(t, 1)[0])
+	require.NoError(t, g.Close(s.ctx))
 }

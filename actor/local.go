@@ -3,6 +3,7 @@ package actor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
 
@@ -14,11 +15,14 @@ import (
 // that a task started and gave its context to.
 var ErrNoThread = errors.New("actor: a Local exists only on the thread of a worker, thread or actor; use it in the task itself")
 
+var errSpent = fmt.Errorf("%w: this Local has been closed for good; do not use it in a Close", ErrStopped)
+
 // A Local is a variable with one value for each pool worker, thread and actor. It
 // takes the place of a package variable, which they would all share.
 //
 // A value that is an io.Closer is closed on the thread that made it when its owner
-// stops or restarts, newest first.
+// stops or restarts, newest first. A Close that uses a Local which is closed already
+// gets a new value once, and after that [ErrStopped].
 type Local[T any] struct {
 	_    graph.Handle
 	init func(context.Context) (T, error)
@@ -53,6 +57,9 @@ func (l *Local[T]) Get(ctx context.Context) (value T, err error) {
 	if s, ok := c.Local(l); ok {
 		return s.(*slot[T]).value, nil
 	}
+	if c.LocalSpent(l) {
+		return value, errSpent
+	}
 	if l.init != nil {
 		if err := graph.CheckFunc(l.init); err != nil {
 			return value, err
@@ -72,6 +79,9 @@ func (l *Local[T]) Set(_ context.Context, value T) error {
 	c := pinned.Current()
 	if c == nil {
 		return ErrNoThread
+	}
+	if c.LocalSpent(l) {
+		return errSpent
 	}
 	return l.set(c, value)
 }

@@ -37,7 +37,7 @@ type node struct {
 	lastFail error         // the failure that restarts it
 	restarts pinned.Restarts
 	history  *[]time.Duration // of the restarts that count against the limit
-	watching map[*proto.PID]*node
+	watching map[*proto.PID]*watch
 	deaf     bool // the instance is no Watcher
 }
 
@@ -103,11 +103,16 @@ func (n *node) barrenError() error {
 	return fmt.Errorf("%w: %s is stopping or restarting, and can start nothing new", ErrStopped, &n.cell)
 }
 
-// Gone undoes enrol, and tells whoever waits.
-func (n *node) Gone() {
+// Unlist frees the actor's name.
+func (n *node) Unlist() {
 	if n.named {
 		names.CompareAndDelete(n.cell.String(), n)
 	}
+}
+
+// Gone undoes enrol, and tells whoever waits.
+func (n *node) Gone() {
+	n.Unlist()
 	if p := n.parent; p != nil {
 		p.mu.Lock()
 		if n.place != nil {

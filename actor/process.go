@@ -209,6 +209,8 @@ func (p *process[M, R]) Retire(final bool) {
 	if final {
 		p.close()
 		p.dropAll()
+	} else if p.queue.Closed() && !p.queue.HasItem() {
+		p.cell.Stop() // it has drained, so there is no backoff to wait out
 	}
 	p.stopChildren(final)
 	p.unwatchAll()

@@ -14,6 +14,7 @@ import (
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
+	"github.com/cloister-go/cloister/internal/wait"
 )
 
 // PinProps returns a copy of props whose actors each run on a pinned thread, and
@@ -137,11 +138,12 @@ func (g *guest) Stopped() {
 	}
 }
 
-func (g *guest) evict(*threads)             { g.Post(&proto.PoisonPill{}) }
-func (g *guest) Gone()                      { g.home.leave(g) }
-func (g *guest) Len() int                   { return g.queue.Len() }
-func (g *guest) Ready() bool                { return g.queue.HasItem() }
-func (g *guest) Crowded(time.Duration) bool { return false }
+func (g *guest) evict(*threads)              { g.Post(&proto.PoisonPill{}) }
+func (g *guest) Stuck(stuck wait.Probe) bool { return stuck(g.cell.Party()) }
+func (g *guest) Gone()                       { g.home.leave(g) }
+func (g *guest) Len() int                    { return g.queue.Len() }
+func (g *guest) Ready() bool                 { return g.queue.HasItem() }
+func (g *guest) Crowded(time.Duration) bool  { return false }
 
 // A guest starts, fails and restarts in Proto.Actor's way, so these are not called.
 

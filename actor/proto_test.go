@@ -4,8 +4,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
+	"weak"
 
 	proto "github.com/asynkron/protoactor-go/actor"
 	"github.com/stretchr/testify/assert"
@@ -13,6 +17,7 @@ import (
 
 	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/internal/osthread"
+	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/testutil"
 )
 
@@ -180,4 +185,82 @@ func TestProtoActorsStopInterruptsAndIsSeenFromAnotherSystem(t *testing.T) {
 		return nil
 	}))
 	assert.Equal(t, target.String(), seen.Await(t, 1)[0].Actor)
+}
+
+type strategyFunc func(proto.Supervisor, *proto.PID)
+
+func (f *strategyFunc) HandleFailure(_ *proto.ActorSystem, sup proto.Supervisor, child *proto.PID, _ *proto.RestartStatistics, _, _ any) {
+	(*f)(sup, child)
+}
+
+func TestAGuardianCanAskANeighbour(t *testing.T) {
+	s := newStage(t, 1)
+	judge, system := s.spawn(hooks{}), pinned.NewSystem()
+	var errs testutil.Trail[error]
+	strategy := strategyFunc(func(sup proto.Supervisor, child *proto.PID) {
+		_, err := judge.Ask(s.ctx, count)
+		errs.Add(err)
+		sup.StopChildren(child)
+	})
+	props := proto.PropsFromFunc(func(c proto.Context) {
+		if c.Message() == "fail" {
+			panic(errBoom)
+		}
+	}, proto.WithGuardian(&strategy))
+	system.Root.Send(system.Root.Spawn(testutil.Must(actor.PinProps(props, s.home, quiet))), "fail")
+	require.NoError(t, errs.Await(t, 1)[0])
+}
+
+func TestAWatchAcrossSystemsDoesNotKeepItsWatcher(t *testing.T) {
+	s := newStage(t, 0)
+	target := s.spawn(hooks{}, actor.WithSystem(pinned.NewSystem()))
+	watcher := testutil.Must(s.spawnUnder(s.ctx, hooks{start: func(ctx context.Context) error { return actor.Watch(ctx, target) }}))
+	require.NoError(t, watcher.Stop(s.ctx))
+	gone := weak.Make(watcher)
+	testutil.Collected(t, "the watcher is freed", func() bool { return gone.Value() == nil })
+}
+
+// An earshot is a process that acts on a system message in the sender's own call.
+type earshot struct {
+	proto.Process
+	heard func()
+}
+
+func (e earshot) SendSystemMessage(*proto.PID, any) { e.heard() }
+
+func TestANameIsFreeWhenPlainWatchersHearOfTheStop(t *testing.T) {
+	eachHome(t, func(s stage) {
+		system := pinned.NewSystem()
+		r := s.spawn(hooks{}, actor.WithSystem(system), actor.WithName("phoenix"))
+		var errs testutil.Trail[error]
+		watcher, _ := system.ProcessRegistry.Add(earshot{heard: func() {
+			_, err := actor.Lookup[order, int]("phoenix")
+			errs.Add(err)
+		}}, "watcher")
+		process, _ := system.ProcessRegistry.Get(r.PID())
+		process.SendSystemMessage(r.PID(), &proto.Watch{Watcher: watcher})
+		system.Root.Poison(r.PID())
+		require.ErrorIs(s, errs.Await(s, 1)[0], actor.ErrNotFound)
+	})
+}
+
+func TestAWrongMessageToANameThatIsBeingSpawned(t *testing.T) {
+	s := newStage(t, 1)
+	testutil.CaptureLog(t)
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	system := pinned.NewSystem()
+	var over atomic.Bool
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer over.Store(true)
+	wg.Go(func() {
+		for !over.Load() {
+			assert.NotPanics(t, func() { system.Root.Send(system.NewLocalPID("late"), "no order") })
+			runtime.Gosched()
+		}
+	})
+	for range 3000 {
+		r := testutil.Must(s.spawnUnder(s.ctx, hooks{}, actor.WithSystem(system), actor.WithName("late")))
+		require.NoError(t, r.Stop(s.ctx))
+	}
 }

@@ -268,3 +268,28 @@ func TestWatch(t *testing.T) {
 		require.ErrorContains(s, err, "OnTerminated")
 	})
 }
+
+func TestAPolicyCanAskANeighbour(t *testing.T) {
+	s := newStage(t, 1)
+	judge := s.spawn(hooks{})
+	r := s.spawn(hooks{}, actor.WithPolicy(supervision.Policy{Decide: func(*supervision.RemoteException) supervision.Directive {
+		_, _ = judge.Ask(s.ctx, count)
+		return supervision.Resume
+	}}))
+	s.tell(r, explode)
+	s.ask(r, count)
+	assert.Equal(t, 2, s.ask(judge, count))
+}
+
+func TestStopDoesNotWaitOutABackoffWithNothingLeftToHandle(t *testing.T) {
+	eachHome(t, func(s stage) {
+		r := s.spawn(hooks{}, actor.WithPolicy(supervision.Policy{Backoff: supervision.Backoff{Min: time.Hour, Max: time.Hour}}))
+		release := s.hold(r)
+		s.tell(r, explode)
+		stop := inBackground(func() error { return r.Stop(s.ctx) })
+		testutil.Parked(s, "awaitStop")
+		release()
+		_, err := stop.Await(s.ctx)
+		require.NoError(s, err)
+	})
+}

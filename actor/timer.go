@@ -60,6 +60,7 @@ func (r *Ref[M, R]) schedule(d time.Duration, msg M, repeat bool) (stop func(), 
 	t.Timer = time.AfterFunc(d, func() {
 		if p.send(ctx, stock.Value(), nil, true) != nil || !repeat {
 			cancel()
+			promise.Forsake(stock.Receipt) // a send that is given up hands a State back
 			return
 		}
 		t.again(ctx, d)

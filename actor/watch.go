@@ -43,15 +43,27 @@ func Watch[M, R any](ctx context.Context, target *Ref[M, R]) error {
 	case n.deaf:
 		return errDeaf
 	case n.watching == nil:
-		n.watching = map[*proto.PID]*node{}
+		n.watching = map[*proto.PID]*watch{}
 	}
-	n.watching[t.cell.PID()] = t
+	if n.watching[t.cell.PID()] != nil {
+		return nil
+	}
+	w := &watch{target: t}
+	n.watching[t.cell.PID()] = w
 	if t.cfg.system == n.cfg.system {
 		t.cell.PostSystem(&proto.Watch{Watcher: n.cell.PID()})
-	} else { // a PID means nothing in another system
-		t.done.Release(func() bool { go n.cell.Tenant().Post(pinned.Notice{Who: t.cell.PID()}); return true })
+		return nil
+	}
+	tell := wait.WakerFunc(func() { go n.cell.Tenant().Post(pinned.Notice{Who: t.cell.PID()}) })
+	if w.link.Waker = tell; !t.done.Watch(&w.link) {
+		tell()
 	}
 	return nil
+}
+
+type watch struct {
+	target *node
+	link   wait.Link // for a target in another system, where a PID means nothing
 }
 
 var errDeaf = errors.New("actor: an actor that watches others needs an OnTerminated method; see actor.Watcher")
@@ -79,11 +91,16 @@ func watcherOf(ctx context.Context, validTarget bool) (*node, error) {
 func (n *node) unwatch(pid *proto.PID) *node {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	target := n.watching[pid]
-	if delete(n.watching, pid); target != nil && target.cfg.system == n.cfg.system {
-		target.cell.PostSystem(&proto.Unwatch{Watcher: n.cell.PID()})
+	w := n.watching[pid]
+	if w == nil {
+		return nil
 	}
-	return target
+	if delete(n.watching, pid); w.target.cfg.system == n.cfg.system {
+		w.target.cell.PostSystem(&proto.Unwatch{Watcher: n.cell.PID()})
+	} else {
+		w.target.done.Unwatch(&w.link)
+	}
+	return w.target
 }
 
 func (n *node) unwatchAll() {
@@ -112,7 +129,7 @@ func (n *node) notice(instance any, pid *proto.PID) {
 	if target == nil {
 		return
 	}
-	// Proto.Actor tells watchers just before the actor's name is free.
+	// Proto.Actor tells watchers just before the actor is done.
 	_ = target.done.Wait(context.Background(), wait.ForStop)
 	t := Terminated{Actor: target.cell.String(), PID: pid, Cause: target.failure()}
 	n.cell.Guard(func() { instance.(Watcher).OnTerminated(n.cell.Context(), t) }, n.cell.Fail)

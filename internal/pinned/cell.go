@@ -15,7 +15,8 @@ import (
 
 // A Tenant is what lives in a cell: it supplies the user messages and the user
 // code. Its methods are called on the cell's thread, Post and Len apart. If it has
-// an Interrupt method, that is called when a Stop is sent to the PID.
+// an Interrupt method, that is called when a Stop is sent to the PID. If it has
+// an Unlist method, that is called before Proto.Actor tells watchers of the stop.
 type Tenant interface {
 	// Next returns the next user message, or nil.
 	Next() any

@@ -12,6 +12,7 @@ import (
 type estate struct {
 	locals []Local // in order of creation
 	duties []wait.Duty
+	closed map[any]int // how often settleEstate has closed each key's value
 }
 
 func (c *Cell) ensureEstate() {
@@ -43,6 +44,10 @@ func (c *Cell) SetLocal(key, value any) {
 	}
 }
 
+// LocalSpent reports whether key is to get no new value. One local's Close may bring back
+// another, but only once, or two that use each other would never be done.
+func (c *Cell) LocalSpent(key any) bool { return c.estate != nil && c.closed[key] > 1 }
+
 // Adopt implements wait.Owner.
 func (c *Cell) Adopt(d wait.Duty) {
 	c.ensureEstate()
@@ -61,6 +66,10 @@ func (c *Cell) settleEstate() {
 	for len(c.locals) > 0 {
 		last := c.locals[len(c.locals)-1]
 		c.SetLocal(last.Key, nil)
+		if c.closed == nil {
+			c.closed = map[any]int{}
+		}
+		c.closed[last.Key]++
 		if closer, ok := last.Value.(io.Closer); ok {
 			c.Guard(func() {
 				if err := closer.Close(); err != nil {

@@ -3,7 +3,6 @@ package pinned
 import (
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/cloister-go/cloister/internal/fault"
 	"github.com/cloister-go/cloister/supervision"
 )
 
@@ -96,7 +95,7 @@ func (c *Cell) escalateForeign(f *Failure) {
 	if ex, ok := reason.(*supervision.RemoteException); ok && ex.RemoteValue() != nil {
 		reason = ex.RemoteValue()
 	}
-	if ex := fault.Isolate(func() { c.invoker.EscalateFailure(reason, f.msg) }); ex != nil {
+	if ex := c.isolate(func() { c.invoker.EscalateFailure(reason, f.msg) }); ex != nil {
 		c.Stop()
 		c.reporter.Report("the supervisor of "+c.name, ex)
 	}

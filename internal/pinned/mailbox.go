@@ -22,6 +22,8 @@ func (m *mailbox) PostSystemMessage(msg any) {
 
 func (m *mailbox) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatcher) {
 	ctx := invoker.(actor.Context)
+	m.mu.Lock() // for DeadLetter
+	defer m.mu.Unlock()
 	m.invoker, m.pid, m.system = invoker, ctx.Self(), ctx.ActorSystem()
 }
 
@@ -48,6 +50,9 @@ func (r *receiver) Receive(ctx actor.Context) {
 		c.phase = starting
 	case *actor.Stopped:
 		c.phase = stopped
+		if t, ok := c.tenant.(interface{ Unlist() }); ok {
+			t.Unlist()
+		}
 	case *actor.Terminated:
 		c.tenant.Post(Notice{Who: msg.Who})
 	}

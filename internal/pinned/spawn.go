@@ -67,6 +67,8 @@ func (c *Cell) Spawn(system *actor.ActorSystem, id string) error {
 	if id == "" {
 		id = "cloister" + system.ProcessRegistry.NextId()
 	}
+	// Proto.Actor lets messages in before it gives the cell its address.
+	c.system, c.pid = system, system.NewLocalPID(id)
 	props := actor.PropsFromProducerWithActorSystem(c.receiver, actor.WithMailbox(c.mailbox), actor.WithGuardian(guardian{}))
 	_, err := system.Root.SpawnNamed(props, id)
 	return err
@@ -78,4 +80,9 @@ func (c *Cell) mailbox() actor.Mailbox { return (*mailbox)(c) }
 
 // DeadLetter gives a message that was sent to the PID to Proto.Actor's dead
 // letter process, which answers a sender that waits.
-func (c *Cell) DeadLetter(msg any) { c.system.DeadLetter.SendUserMessage(c.pid, msg) }
+func (c *Cell) DeadLetter(msg any) {
+	c.mu.Lock()
+	system, pid := c.system, c.pid
+	c.mu.Unlock()
+	system.DeadLetter.SendUserMessage(pid, msg)
+}

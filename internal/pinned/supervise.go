@@ -6,6 +6,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/cloister-go/cloister/internal/fault"
+	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/supervision"
 )
 
@@ -111,11 +112,25 @@ func (c *Cell) Decide(policy supervision.Policy, ex *supervision.RemoteException
 		return supervision.Restart
 	}
 	directive := supervision.Stop
-	if own := fault.Isolate(func() { directive = policy.Decide(ex) }); own != nil {
-		_ = fault.Isolate(func() { c.reporter.Report("the policy of "+c.name, own) })
+	if own := c.isolate(func() { directive = policy.Decide(ex) }); own != nil {
+		_ = c.isolate(func() { c.reporter.Report("the policy of "+c.name, own) })
 	}
 	if directive < supervision.Restart || directive > supervision.Escalate {
 		return supervision.Stop
 	}
 	return directive
+}
+
+// isolate is fault.Isolate, but lets the neighbours run, since fn may wait for one.
+func (c *Cell) isolate(fn func()) (ex *supervision.RemoteException) {
+	if !c.thread.shared {
+		return fault.Isolate(fn)
+	}
+	var over promise.Core
+	go func() {
+		defer over.Fail(nil)
+		fault.Run(fn, func(e *supervision.RemoteException) { ex = e })
+	}()
+	over.Outlast()
+	return ex
 }
