@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/cloister-go/cloister/future"
+	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/wait"
 )
@@ -55,7 +56,8 @@ func (o *inOrder[R]) pop() (f *future.Future[R]) {
 // the first few: no more than there are workers can be running.
 type asCompleted[R any] struct {
 	recent  inOrder[R]
-	workers int
+	crew    pool.Crew
+	workers int // the most that it has been seen to have
 	watched *promise.Set[*future.Future[R]]
 }
 
@@ -66,6 +68,9 @@ func (c *asCompleted[R]) ready() bool             { return c.watched.Ready() || 
 // promote moves a completed future to the front of recent, if it finds one.
 func (c *asCompleted[R]) promote() bool {
 	futures := c.recent.futures[c.recent.first:]
+	if len(futures) > c.workers && !futures[0].IsCompleted() {
+		c.workers = max(c.workers, c.crew.Workers())
+	}
 	for i, f := range futures[:min(len(futures), c.workers)] {
 		if f.IsCompleted() {
 			copy(futures[1:], futures[:i])

@@ -88,7 +88,7 @@ func (s *stream[A, R]) run(ctx context.Context, items iter.Seq[A]) (err error) {
 		s.window = 2 * (s.engine.Crew.Workers() + min(s.engine.Bound(), 1024))
 	}
 	if s.open = new(inOrder[R]); s.unordered {
-		s.open = &asCompleted[R]{workers: s.engine.Crew.Workers(), watched: promise.NewSet[*future.Future[R]](promise.Wary)}
+		s.open = &asCompleted[R]{crew: s.engine.Crew, workers: 1, watched: promise.NewSet[*future.Future[R]](promise.Wary)}
 	}
 	var cancel context.CancelFunc
 	s.ctx, cancel = context.WithCancel(ctx)

@@ -67,6 +67,31 @@ func TestAnUnorderedStreamPassesASlowItem(t *testing.T) {
 	assert.Equal(t, 0, got[99])
 }
 
+func TestAnUnorderedStreamFollowsAPoolThatGrows(t *testing.T) {
+	ctx, p := start(t, 1)
+	gate := make(chan struct{})
+	var got []int
+	source := func(yield func(int) bool) {
+		defer close(gate)
+		yield(0)
+		require.NoError(t, p.Resize(ctx, 2))
+		yield(1)
+		yield(2)
+		testutil.Until(t, "the second worker has run both", func() bool { return p.Completed() == 2 })
+		yield(3)
+		assert.Contains(t, got, 1)
+	}
+	for v, err := range threadpool.Stream(ctx, p, source, transfer.Trust(func(_ context.Context, i int) (int, error) {
+		if i == 0 {
+			<-gate
+		}
+		return i, nil
+	}), threadpool.WithUnordered()) {
+		got = append(got, testutil.Must(v, err))
+	}
+	assert.ElementsMatch(t, upTo(4), got)
+}
+
 func TestAnEndlessStreamIsBoundedAndBreakStopsIt(t *testing.T) {
 	eachSource(t, func(t *testing.T, source threadpool.StreamOption) {
 		ctx, p := start(t, 2)
