@@ -59,7 +59,7 @@ func shipEach[A, R any](ctx context.Context, e *pool.Engine, fn any, n int, item
 		}
 	}
 	for next := 0; next < n && failure == nil || open.Len() > 0; {
-		if next < n && failure == nil && (e.Queue.Len() < e.Bound() || open.Len() < e.Bound()+e.Crew.Workers()) {
+		if next < n && failure == nil && !open.Ready() && (e.Queue.Len() < e.Bound() || open.Len() < e.Bound()+e.Crew.Workers()) {
 			if parcel, err := codec.Pack(own, e, item(next)); err != nil {
 				fail(next, err)
 			} else {

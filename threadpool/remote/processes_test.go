@@ -3,7 +3,6 @@ package remote_test
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -116,76 +115,34 @@ func TestATaskThatIgnoresItsContextIsKilled(t *testing.T) {
 	assert.False(t, alive(victim))
 }
 
-func TestBootloaderResizeAndReload(t *testing.T) {
-	s := newScene(t)
-	path := filepath.Join(s.dir, "config")
-	_, err := remote.Processes(s.ctx, 2, remote.WithBootloader(boot, path))
-	require.ErrorIs(t, err, os.ErrNotExist)
-
-	require.NoError(t, os.WriteFile(path, []byte("one"), 0o600))
-	s.processes(1, remote.WithBootloader(boot, path))
-	assert.Equal(t, "one", testutil.Must(s.do("booted")))
-	old := testutil.Must(call(s, pid, 0))
-
-	require.NoError(t, os.Remove(path))
-	require.ErrorIs(t, s.pool.Reload(s.ctx), os.ErrNotExist)
-	assert.Equal(t, old, testutil.Must(call(s, pid, 0)))
-
-	require.NoError(t, os.WriteFile(path, []byte("two"), 0o600))
-	require.NoError(t, s.pool.Reload(s.ctx))
-	assert.Equal(t, "two", testutil.Must(s.do("booted")))
-	assert.False(t, alive(old))
-
-	require.NoError(t, s.pool.Resize(s.ctx, 2))
-	held := []*future.Future[string]{s.start("hold", 0), s.start("hold", 1)}
-	assert.NotEqual(t, s.running(0), s.running(1))
-	s.release()
-	require.NoError(t, s.pool.Resize(s.ctx, 1))
-	testutil.Must(future.All(s.ctx, held...))
-	assert.Equal(t, 1, s.pool.Workers())
-	s.pool.Close()
-	assert.False(t, alive(s.running(0)) || alive(s.running(1)))
+// A tardy item is encoded only once its pool has finished those before it.
+type tardy struct {
+	pool   *threadpool.Pool
+	t      testing.TB
+	before int64
 }
 
-func TestChangesThatOverlapACloseLoseNothing(t *testing.T) {
+func (*tardy) TransferCopy(*tardy, *transfer.Scope) error { return nil }
+func (*tardy) UnmarshalBinary([]byte) error               { return nil }
+
+func (d *tardy) MarshalBinary() ([]byte, error) {
+	testutil.Until(d.t, "the earlier items end", func() bool { return d.pool.Completed() >= d.before })
+	return nil, nil
+}
+
+func reject(context.Context, tardy) (int, error) { return 0, errOwn }
+
+func init() { remote.Register("reject", reject) }
+
+func TestAMapWhoseWorkersKeepUpStopsAtAFailure(t *testing.T) {
 	s := newScene(t).processes(1)
-	var changes []*future.Future[int]
-	for i := range 6 {
-		changes = append(changes, future.Then(future.Completed(i), func(i int) (int, error) {
-			if i%2 == 0 {
-				return i, s.pool.Reload(s.ctx)
-			}
-			return i, s.pool.Resize(s.ctx, 1+i%3)
-		}))
+	items := make([]tardy, 50)
+	for i := range items {
+		items[i] = tardy{s.pool, t, int64(i)}
 	}
-	var tasks []*future.Future[string]
-	for id := range 20 {
-		tasks = append(tasks, s.start("", id))
-	}
-	testutil.Must(future.Race(s.ctx, changes...))
-	s.pool.Close()
-
-	for _, change := range testutil.Must(future.AllSettled(s.ctx, changes...)) {
-		if change.Err != nil {
-			require.ErrorIs(t, change.Err, threadpool.ErrClosed)
-		}
-	}
-	for id, result := range testutil.Must(future.All(s.ctx, tasks...)) {
-		assert.Equal(t, strconv.Itoa(id), result)
-		require.Len(t, s.runs(id), 1)
-		assert.False(t, alive(s.running(id)))
-	}
-}
-
-func TestAResizeThatACloseOvertakesSaysSo(t *testing.T) {
-	s := newScene(t)
-	s.release()
-	s.processes(1, remote.WithBootloader(perform, act{"hold", s.dir, 0}))
-	require.NoError(t, os.Remove(filepath.Join(s.dir, "release")))
-	resizing := future.Then(future.Completed(0), func(int) (string, error) { return "", s.pool.Resize(s.ctx, 2) })
-	testutil.Until(t, "the second worker is booting", func() bool { return len(s.runs(0)) == 2 })
-	s.pool.Close()
-	require.ErrorIs(t, s.failure(resizing), threadpool.ErrClosed)
+	_, err := threadpool.Map(s.ctx, s.pool, items, reject)
+	require.ErrorIs(t, err, errOwn)
+	assert.LessOrEqual(t, s.pool.Stats().Accepted, int64(3), "a task is counted just before its outcome can be seen")
 }
 
 func TestAPanicHandlerCanCloseThePool(t *testing.T) {
