@@ -119,7 +119,7 @@ func (c *crew) Recall(err error) {
 
 func (c *crew) Halt(cause error) {
 	c.mu.Lock()
-	var jobs []*job
+	jobs := slices.Clone(c.held) // taken back since the Recall
 	for _, p := range c.peers {
 		jobs = slices.AppendSeq(jobs, maps.Values(p.jobs))
 	}
@@ -144,7 +144,17 @@ func (c *crew) join(p *peer) {
 	if p.site.retired {
 		p.dismiss() // the dealer may have stopped
 	}
-	if c.outage != nil {
+	c.resume()
+}
+
+// staffed reports whether any peer is one of the pool's workers.
+func (c *crew) staffed() bool {
+	return slices.ContainsFunc(c.peers, func(p *peer) bool { return p.site.hired })
+}
+
+// resume ends an outage if the pool has a worker again.
+func (c *crew) resume() {
+	if c.outage != nil && c.staffed() {
 		c.outage.Stop()
 		c.outage = nil
 		c.engine.SetRefusal(nil)
@@ -165,7 +175,7 @@ func (c *crew) part(p *peer, err error, dismissed bool) {
 	c.parting++
 	c.takeBack(p, 0)
 	jobs := p.inOrder()
-	if len(c.peers) == 0 && c.outage == nil && !c.stopping {
+	if !c.staffed() && c.outage == nil && !c.stopping {
 		c.lastError = err
 		c.outage = time.AfterFunc(2*c.cfg.timeout, c.giveUp)
 	}
@@ -187,7 +197,7 @@ func (c *crew) part(p *peer, err error, dismissed bool) {
 // giveUp fails the tasks of a pool that has had no peer for too long.
 func (c *crew) giveUp() {
 	c.mu.Lock()
-	if len(c.peers) > 0 || c.outage == nil {
+	if c.staffed() || c.outage == nil {
 		c.mu.Unlock()
 		return
 	}

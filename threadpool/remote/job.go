@@ -115,9 +115,12 @@ func (c *crew) abandon(j *job) {
 		if p.journal != nil {
 			// Its other jobs are safe before it is killed.
 			c.takeBack(p, 0)
-			p.killed.Store(true)
-			p.link.Close(j.unwanted)
+			if p.journal.at(j.slot, j.id, running) { // if not, its outcome is on its way
+				p.killed.Store(true)
+				p.link.Close(j.unwanted)
+			}
 			c.mu.Unlock()
+			c.Wake()
 			return
 		}
 		p.remove(j)

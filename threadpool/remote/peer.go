@@ -37,7 +37,9 @@ type peer struct {
 func (p *peer) busy() bool { return len(p.jobs) > 0 }
 
 // open reports whether the peer may be given more work.
-func (p *peer) open() bool { return !p.site.retired && !p.dismissed && p.link.Context().Err() == nil }
+func (p *peer) open() bool {
+	return p.site.hired && !p.site.retired && !p.dismissed && p.link.Context().Err() == nil
+}
 
 func (p *peer) add(j *job) {
 	j.peer, p.jobs[j.id] = p, j

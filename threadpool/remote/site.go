@@ -22,12 +22,15 @@ var reconnectBackoff = supervision.Backoff{Min: 20 * time.Millisecond, Max: 2 * 
 
 // A site is a place for one peer: a node's address, or one of the pool's processes.
 type site struct {
-	crew    *crew
-	ctx     context.Context // ends when it is retired
-	cancel  context.CancelCauseFunc
-	first   promise.Core // the outcome of its first attempt to connect
-	gone    promise.Core
-	retired bool // guarded by the crew's mu
+	crew   *crew
+	ctx    context.Context // ends when it is retired
+	cancel context.CancelCauseFunc
+	first  promise.Core // the outcome of its first attempt to connect
+	gone   promise.Core
+
+	// These are guarded by the crew's mu.
+	hired   bool // the change that added it has succeeded, so it may take work
+	retired bool
 }
 
 // retire has the site end once its peer has finished what it is running. The crew's
@@ -129,11 +132,21 @@ func (c *crew) addSites(ctx context.Context, connectors []connector) (sites []*s
 func (c *crew) swapSites(keep int, fresh []*site) (ends []*promise.Core) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, s := range c.sites[keep:] {
+	ends = retireAll(c.sites[keep:])
+	for _, s := range fresh {
+		s.hired = true
+	}
+	c.sites, c.hiring = append(c.sites[:keep], fresh...), nil
+	c.resume()
+	return ends
+}
+
+// retireAll returns the ends of the sites. The crew's mu is held.
+func retireAll(sites []*site) (ends []*promise.Core) {
+	for _, s := range sites {
 		s.retire()
 		ends = append(ends, &s.gone)
 	}
-	c.sites, c.hiring = append(c.sites[:keep], fresh...), nil
 	return ends
 }
 
@@ -143,9 +156,11 @@ func (c *crew) Alter(ctx context.Context, keep, hire int) ([]*promise.Core, erro
 	}
 	fresh, errs := c.addSites(ctx, slices.Repeat([]connector{c.spawn}, hire))
 	if err := cmp.Or(errs...); err != nil {
-		size := c.Workers()
-		c.swapSites(size, fresh)
-		_ = pool.AwaitGone(ctx, c.swapSites(size, nil)) // the first error is the one to tell
+		c.mu.Lock()
+		ends := retireAll(fresh)
+		c.hiring = nil
+		c.mu.Unlock()
+		_ = pool.AwaitGone(ctx, ends) // the first error is the one to tell
 		return nil, err
 	}
 	return c.swapSites(keep, fresh), nil
