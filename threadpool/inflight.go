@@ -2,6 +2,7 @@ package threadpool
 
 import (
 	"context"
+	"slices"
 
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/pool"
@@ -65,24 +66,33 @@ func (c *asCompleted[R]) add(f *future.Future[R]) { c.recent.add(f) }
 func (c *asCompleted[R]) len() int                { return c.recent.len() + c.watched.Len() }
 func (c *asCompleted[R]) ready() bool             { return c.watched.Ready() || c.promote() }
 
-// promote moves a completed future to the front of recent, if it finds one.
+// promote moves the first completed future to the front of recent, if it finds one.
 func (c *asCompleted[R]) promote() bool {
 	futures := c.recent.futures[c.recent.first:]
-	if len(futures) > c.workers && !futures[0].IsCompleted() {
+	if len(futures) > 0 && futures[0].IsCompleted() {
+		return true
+	}
+	if len(futures) > c.workers {
 		c.workers = max(c.workers, c.crew.Workers())
 	}
-	for i, f := range futures[:min(len(futures), c.workers)] {
+	// Looking from the back, none that ended before the one found can be missed.
+	first := -1
+	for i, f := range slices.Backward(futures[:min(len(futures), c.workers)]) {
 		if f.IsCompleted() {
-			copy(futures[1:], futures[:i])
-			futures[0] = f
-			return true
+			first = i
 		}
 	}
-	return false
+	if first < 0 {
+		return false
+	}
+	f := futures[first]
+	copy(futures[1:], futures[:first])
+	futures[0] = f
+	return true
 }
 
 func (c *asCompleted[R]) next(ctx context.Context) (*future.Future[R], error) {
-	if !c.watched.Ready() && c.promote() {
+	if c.promote() && !c.watched.Ready() { // in this order, since the watched ones are older
 		return c.recent.pop(), nil
 	}
 	for !c.watched.Ready() && c.recent.len() > 0 {

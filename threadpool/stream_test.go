@@ -63,8 +63,7 @@ func TestAnUnorderedStreamPassesASlowItem(t *testing.T) {
 			close(gate)
 		}
 	}
-	require.ElementsMatch(t, upTo(100), got) // results that are ready together come in any order
-	assert.Equal(t, 0, got[99])
+	assert.Equal(t, append(upTo(100)[1:], 0), got)
 }
 
 func TestAnUnorderedStreamFollowsAPoolThatGrows(t *testing.T) {
