@@ -24,18 +24,6 @@ func Run(fn func(), caught func(*supervision.RemoteException)) {
 	returned = true
 }
 
-// Isolate calls fn on another goroutine and waits for it, so that not even a
-// Goexit reaches the caller.
-func Isolate(fn func()) (ex *supervision.RemoteException) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		Run(fn, func(e *supervision.RemoteException) { ex = e })
-	}()
-	<-done
-	return ex
-}
-
 func capture(value any) *supervision.RemoteException {
 	stack := trace()
 	if value == nil {

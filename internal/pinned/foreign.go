@@ -95,7 +95,7 @@ func (c *Cell) escalateForeign(f *Failure) {
 	if ex, ok := reason.(*supervision.RemoteException); ok && ex.RemoteValue() != nil {
 		reason = ex.RemoteValue()
 	}
-	if ex := c.isolate(func() { c.invoker.EscalateFailure(reason, f.msg) }); ex != nil {
+	if ex := isolate(func() { c.invoker.EscalateFailure(reason, f.msg) }); ex != nil {
 		c.Stop()
 		c.reporter.Report("the supervisor of "+c.name, ex)
 	}

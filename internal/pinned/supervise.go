@@ -112,8 +112,8 @@ func (c *Cell) Decide(policy supervision.Policy, ex *supervision.RemoteException
 		return supervision.Restart
 	}
 	directive := supervision.Stop
-	if own := c.isolate(func() { directive = policy.Decide(ex) }); own != nil {
-		_ = c.isolate(func() { c.reporter.Report("the policy of "+c.name, own) })
+	if own := isolate(func() { directive = policy.Decide(ex) }); own != nil {
+		_ = isolate(func() { c.reporter.Report("the policy of "+c.name, own) })
 	}
 	if directive < supervision.Restart || directive > supervision.Escalate {
 		return supervision.Stop
@@ -121,11 +121,9 @@ func (c *Cell) Decide(policy supervision.Policy, ex *supervision.RemoteException
 	return directive
 }
 
-// isolate is fault.Isolate, but lets the neighbours run, since fn may wait for one.
-func (c *Cell) isolate(fn func()) (ex *supervision.RemoteException) {
-	if !c.thread.shared {
-		return fault.Isolate(fn)
-	}
+// isolate calls fn on another goroutine and waits for it, so that not even a Goexit
+// reaches the caller. The caller's neighbours run meanwhile, since fn may wait for one.
+func isolate(fn func()) (ex *supervision.RemoteException) {
 	var over promise.Core
 	go func() {
 		defer over.Fail(nil)
