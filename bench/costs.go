@@ -78,7 +78,7 @@ func measureCosts() []cost {
 			fmt.Sprintf("%s, against %s for a sleep alone", duration(float64(idle)), duration(float64(asleep))),
 			verdict{target: "no more", reached: idle < asleep+100*time.Microsecond},
 		},
-		{"Heap growth over 10 million tasks", fmt.Sprintf("%.1f KB", growth/1000), verdict{target: "flat", reached: growth < 1e6}},
+		{"Heap growth over 10 million tasks", fmt.Sprintf("%.1f KB", growth/1000), verdict{target: "flat", reached: growth < 100_000}},
 		{"Heap for each of 100,000 idle actors in a group", fmt.Sprintf("%.0f bytes", each), verdict{target: "< 2 KB", reached: each < 2000}},
 	}
 }
