@@ -27,7 +27,7 @@ type worker struct {
 	serving atomic.Bool // it has its turn among the crew: see threads
 	woken   atomic.Bool // it is owed a turn, task or no task: see Wake
 	working atomic.Bool // it has started a task since it last found the queue empty
-	place   wait.Link   // in that Line
+	place   wait.Link   // in the queue's Line
 
 	dismissed bool // it is off the roster; guarded by the crew's mu
 
