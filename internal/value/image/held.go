@@ -1,0 +1,145 @@
+package image
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// A Finder tells the pointers that package variables hold, such as sentinel
+// errors, from those made for one use. The zero Finder is ready for use.
+//
+// Variables that are set while packages are initialised are in an index. To find
+// one that is set later takes a search of all that were still nil, which costs
+// microseconds. A Finder therefore gives up searching, but for an occasional
+// try, once it has been asked about many pointers that no variable holds. Keep
+// one for each source of pointers, so that a busy source does not affect others.
+type Finder struct{ misses atomic.Int32 }
+
+const (
+	patience  = 1000 // misses for which a Finder searches every time
+	retryOdds = 256  // after which it searches one time in so many
+)
+
+// Held reports whether p points into a package variable, or a package variable
+// holds p now and was never seen to hold another pointer. A variable that is
+// assigned again and again, such as a last error, is state and not a name.
+func (f *Finder) Held(p unsafe.Pointer) bool {
+	if IsVariable(p) {
+		return true
+	}
+	if p == nil || firstModule() == nil {
+		return false
+	}
+	x := currentIndex()
+	if holds(x.set[uintptr(p)], p) {
+		return true
+	}
+	patient := f.misses.Load() < patience
+	if !patient && x.complete && rand.N(retryOdds) != 0 {
+		return false
+	}
+	if holds(x.unset, p) {
+		return holds(updateIndex().set[uintptr(p)], p)
+	}
+	if patient {
+		f.misses.Add(1)
+	}
+	return false
+}
+
+// holds reports whether one of the words holds p.
+func holds(words []unsafe.Pointer, p unsafe.Pointer) bool {
+	for _, word := range words {
+		if load(word) == uintptr(p) {
+			return true
+		}
+	}
+	return false
+}
+
+// An index sorts the pointer words of package variables by the first pointer
+// that each was seen to hold. It keeps nothing alive, and is never written once
+// it is published.
+type index struct {
+	set      map[uintptr][]unsafe.Pointer // leaves out pointers into a module
+	unset    []unsafe.Pointer             // words that have only been seen nil
+	last     *Module                      // the last module covered
+	complete bool                         // every package had been initialised
+}
+
+var (
+	published atomic.Pointer[index]
+	updating  sync.Mutex // held while the next index is built
+)
+
+func currentIndex() *index {
+	x := published.Load()
+	if x == nil || x.last.nextModule() != nil || !x.complete && initialized() {
+		return updateIndex()
+	}
+	return x
+}
+
+func initialized() bool {
+	for m := firstModule(); m != nil; m = m.nextModule() {
+		if !m.record.initialized() {
+			return false
+		}
+	}
+	return true
+}
+
+// updateIndex publishes an index with the words that have been set, and the
+// modules that have been loaded, since the last.
+func updateIndex() *index {
+	updating.Lock()
+	defer updating.Unlock()
+	x := &index{set: map[uintptr][]unsafe.Pointer{}, complete: initialized()}
+	m := firstModule()
+	if old := published.Load(); old != nil {
+		x.set, x.last, m = maps.Clone(old.set), old.last, old.last.nextModule()
+		for _, word := range old.unset {
+			x.add(word)
+		}
+	}
+	for ; m != nil; m = m.nextModule() {
+		if !x.addModule(m) && !m.record.initialized() {
+			x.complete = false
+			break
+		}
+		x.last = m
+	}
+	published.Store(x)
+	return x
+}
+
+// addModule adds the pointer words of m, and reports whether they are known yet.
+func (x *index) addModule(m *Module) bool {
+	const wordSize = unsafe.Sizeof(uintptr(0))
+	masks := m.record.pointerMasks()
+	if masks[0] == nil || masks[1] == nil {
+		return false
+	}
+	for i, mask := range masks {
+		section := m.variables[i]
+		for n := range (section.End - section.Start) / wordSize {
+			if *(*byte)(unsafe.Add(mask, n/8))>>(n%8)&1 != 0 {
+				x.add(Pointer(section.Start + n*wordSize))
+			}
+		}
+	}
+	return true
+}
+
+func (x *index) add(word unsafe.Pointer) {
+	switch p := load(word); {
+	case p == 0:
+		x.unset = append(x.unset, word)
+	case ModuleOf(p) == nil:
+		x.set[p] = append(slices.Clip(x.set[p]), word)
+	}
+}
