@@ -10,10 +10,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/osthread"
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/value/rules"
 	"github.com/cloister-go/cloister/internal/wait"
 )
 
@@ -28,7 +28,7 @@ var errNoGroup = errors.New("actor: nil or zero Group; make it with NewGroup and
 // a Cloister call. The thread is locked already, and the Go runtime aborts the
 // process if the count differs as the thread passes between waiting actors.
 type Group struct {
-	_       graph.Handle
+	_       rules.Handle
 	threads *threads
 }
 

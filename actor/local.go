@@ -7,8 +7,9 @@ import (
 	"io"
 	"reflect"
 
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
+	"github.com/cloister-go/cloister/internal/value/rules"
 )
 
 // ErrNoThread is returned on using a [Local] from an ordinary goroutine, even one
@@ -24,7 +25,7 @@ var errSpent = fmt.Errorf("%w: this Local has been closed for good; do not use i
 // stops or restarts, newest first. A Close that uses a Local which is closed already
 // gets a new value once, and after that [ErrStopped].
 type Local[T any] struct {
-	_    graph.Handle
+	_    rules.Handle
 	init func(context.Context) (T, error)
 }
 
@@ -61,7 +62,7 @@ func (l *Local[T]) Get(ctx context.Context) (value T, err error) {
 		return value, errSpent
 	}
 	if l.init != nil {
-		if err := graph.CheckFunc(l.init); err != nil {
+		if err := deepcopy.CheckFunc(l.init); err != nil {
 			return value, err
 		}
 		made, err := l.init(ctx)

@@ -6,9 +6,9 @@ import (
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/queue"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 )
 
 // Post takes a message that was sent to the actor's PID.
@@ -31,7 +31,7 @@ func (p *process[M, R]) Post(raw any) {
 
 	if err != nil {
 		p.cell.DeadLetter(raw)
-		if dup, _, _ := graph.For[any]().Copy(payload); !p.deadLetter(dup, err) {
+		if dup, _, _ := deepcopy.For[any]().Copy(payload); !p.deadLetter(dup, err) {
 			p.logDeadLetters(1, err)
 		}
 		return

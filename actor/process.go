@@ -9,10 +9,10 @@ import (
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/wait"
 	"github.com/cloister-go/cloister/supervision"
 )
@@ -23,8 +23,8 @@ import (
 type process[M, R any] struct {
 	node
 	create   func(context.Context) (Actor[M, R], error)
-	messages graph.Copier[M]
-	replies  graph.Copier[R]
+	messages deepcopy.Copier[M]
+	replies  deepcopy.Copier[R]
 	queue    queue.Queue[envelope[M, R]]
 
 	// These belong to the actor's thread.
@@ -41,7 +41,7 @@ type envelope[M, R any] struct {
 
 // A note is what few envelopes need.
 type note struct {
-	receipt *graph.Receipt
+	receipt *deepcopy.Receipt
 	posted  bool       // it was sent to the PID
 	sender  *proto.PID // by this actor, which wants the reply
 	stopped *proto.PID // it is no message, but word that a watched actor has stopped
@@ -61,7 +61,7 @@ func (p *process[M, R]) send(ctx context.Context, msg M, req *request[R], block 
 	return err
 }
 
-func noteOf(receipt *graph.Receipt) *note {
+func noteOf(receipt *deepcopy.Receipt) *note {
 	if receipt == nil {
 		return nil
 	}

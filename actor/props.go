@@ -10,10 +10,10 @@ import (
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/wait"
 )
 
@@ -57,8 +57,8 @@ func (c *config) spawnGuest(system *proto.ActorSystem, id string, props *proto.P
 
 // copyLetter copies a message with its header. One that cannot be copied goes to
 // system's dead letters, and the result is nil.
-func copyLetter(system *proto.ActorSystem, to *proto.PID, in *proto.MessageEnvelope) (*proto.MessageEnvelope, *graph.Receipt) {
-	msg, receipt, err := graph.For[any]().Copy(in.Message)
+func copyLetter(system *proto.ActorSystem, to *proto.PID, in *proto.MessageEnvelope) (*proto.MessageEnvelope, *deepcopy.Receipt) {
+	msg, receipt, err := deepcopy.For[any]().Copy(in.Message)
 	if err != nil {
 		slog.Warn("cloister: dead letters", "actor", to.GetId(), "count", 1, "reason", err)
 		system.DeadLetter.SendUserMessage(to, in)
@@ -87,7 +87,7 @@ type guest struct {
 
 type letter struct {
 	*proto.MessageEnvelope
-	receipt *graph.Receipt
+	receipt *deepcopy.Receipt
 }
 
 func (g *guest) Post(raw any) {

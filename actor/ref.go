@@ -7,8 +7,8 @@ import (
 	proto "github.com/asynkron/protoactor-go/actor"
 
 	"github.com/cloister-go/cloister/future"
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/value/rules"
 	"github.com/cloister-go/cloister/internal/wait"
 )
 
@@ -21,7 +21,7 @@ var errNoRef = errors.New("actor: nil or zero Ref; get one from Spawn and check 
 // copies the message before it returns; if it refuses the message, nothing has
 // changed.
 type Ref[M, R any] struct {
-	_       graph.Handle
+	_       rules.Handle
 	process process[M, R]
 }
 

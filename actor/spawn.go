@@ -12,9 +12,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/wait"
 )
 
@@ -76,7 +76,7 @@ func Spawn[A, M, R any](ctx context.Context, newActor func(context.Context, A) (
 			}
 			return newActor(ctx, arg)
 		}
-		p.messages, p.replies = graph.For[M](), graph.For[R]()
+		p.messages, p.replies = deepcopy.For[M](), deepcopy.For[R]()
 		p.queue.Init(cmp.Or(cfg.mailboxSize, defaultMailboxSize), &p.node)
 		err = p.start(ctx, p, cfg, kindOf(newActor))
 	}

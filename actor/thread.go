@@ -7,10 +7,10 @@ import (
 	"fmt"
 
 	"github.com/cloister-go/cloister/future"
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/osthread"
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/wait"
 	"github.com/cloister-go/cloister/supervision"
 )
@@ -39,7 +39,7 @@ func SpawnThread[A, R any](ctx context.Context, fn func(context.Context, A) (R, 
 	if err := cfg.apply(opts); err != nil {
 		return nil, err
 	}
-	arg, receipt, err := graph.For[A]().Copy(arg)
+	arg, receipt, err := deepcopy.For[A]().Copy(arg)
 	if err == nil {
 		err = reserveThread()
 	}
@@ -76,7 +76,7 @@ func checkStart[F any](ctx context.Context, fn F, isNil bool) error {
 	if err := wait.Reason(ctx); err != nil {
 		return err
 	}
-	return graph.CheckFunc(fn)
+	return deepcopy.CheckFunc(fn)
 }
 
 func reserveThread() error {
@@ -136,7 +136,7 @@ func (t *oneShot[A, R]) Run(c *pinned.Cell) {
 	}
 	c.Guard(func() {
 		v, err := fn(ctx, arg)
-		t.value, t.err = promise.Export(graph.For[R](), v, err)
+		t.value, t.err = promise.Export(deepcopy.For[R](), v, err)
 	}, func(ex *supervision.RemoteException) {
 		t.err = ex
 		c.Fail(ex)

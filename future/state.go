@@ -4,8 +4,8 @@ import (
 	"errors"
 	"runtime"
 
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 )
 
 var (
@@ -39,7 +39,7 @@ func New[T any]() (*Future[T], *State[T]) {
 // abandoned, the future's error includes that one.
 func (s *State[T]) Complete(v T) error {
 	return s.settle(func(p *promise.Of[T]) error {
-		dup, receipt, err := graph.For[T]().Copy(v)
+		dup, receipt, err := deepcopy.For[T]().Copy(v)
 		if err != nil {
 			s.right.Refused(err)
 			return err

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 )
 
 // An ItemError is the failure of one item of a [Map] or [MapWith].
@@ -86,9 +86,9 @@ type mapping[E, A, R any] struct {
 	plain func(context.Context, A) (R, error)
 	with  func(context.Context, E, A) (R, error)
 
-	envs    graph.Copier[E]
-	args    graph.Copier[A]
-	results graph.Copier[R]
+	envs    deepcopy.Copier[E]
+	args    deepcopy.Copier[A]
+	results deepcopy.Copier[R]
 	flat    bool // none of the three needs more than assignment
 }
 
@@ -97,7 +97,7 @@ func (m *mapping[E, A, R]) run(ctx context.Context, e *pool.Engine) ([]R, error)
 	if len(m.items) == 0 {
 		return m.out, nil
 	}
-	m.envs, m.args, m.results = graph.For[E](), graph.For[A](), graph.For[R]()
+	m.envs, m.args, m.results = deepcopy.For[E](), deepcopy.For[A](), deepcopy.For[R]()
 	m.flat = m.envs.Flat() && m.args.Flat() && m.results.Flat()
 	index, err := e.RunBatch(ctx, m, len(m.items))
 	switch {

@@ -6,10 +6,10 @@ import (
 	"runtime"
 
 	"github.com/cloister-go/cloister/future"
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/wait"
 	"github.com/cloister-go/cloister/supervision"
 )
@@ -47,7 +47,7 @@ func check[F any](ctx context.Context, p *Pool, fn F, isNil bool) (*pool.Engine,
 	if err := e.Accepting(ctx); err != nil {
 		return nil, err
 	}
-	return e, graph.CheckFunc(fn)
+	return e, deepcopy.CheckFunc(fn)
 }
 
 func submit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) (R, error), arg A, block bool) (*future.Future[R], error) {
@@ -59,7 +59,7 @@ func submit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) 
 		defer runtime.KeepAlive(p)
 		return ship(ctx, e, fn, arg, block)
 	}
-	arg, receipt, err := graph.For[A]().Copy(arg)
+	arg, receipt, err := deepcopy.For[A]().Copy(arg)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (t *task[A, R]) execute(c *pinned.Cell) {
 	}
 	c.Guard(func() {
 		v, err := fn(t.Work.Context(), arg)
-		finish(promise.Export(graph.For[R](), v, err))
+		finish(promise.Export(deepcopy.For[R](), v, err))
 	}, func(ex *supervision.RemoteException) {
 		var zero R
 		e.CountPanic()

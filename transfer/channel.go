@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
+	"github.com/cloister-go/cloister/internal/value/rules"
 	"github.com/cloister-go/cloister/internal/wait"
 )
 
@@ -30,14 +31,14 @@ const defaultCapacity = 16
 // copies each value as it is sent. Sent to another thread, it is the same
 // Channel there.
 type Channel[T any] struct {
-	_      graph.Handle
-	copier graph.Copier[T]
+	_      rules.Handle
+	copier deepcopy.Copier[T]
 	queue  *queue.Queue[parcel[T]]
 }
 
 type parcel[T any] struct {
 	value   T
-	receipt *graph.Receipt
+	receipt *deepcopy.Receipt
 }
 
 // NewChannel returns a Channel that holds up to capacity values; 0 means 16.
@@ -48,7 +49,7 @@ func NewChannel[T any](capacity int) (*Channel[T], error) {
 	if capacity == 0 {
 		capacity = defaultCapacity
 	}
-	c := &Channel[T]{copier: graph.For[T](), queue: new(queue.Queue[parcel[T]])}
+	c := &Channel[T]{copier: deepcopy.For[T](), queue: new(queue.Queue[parcel[T]])}
 	c.queue.Init(capacity, nil)
 	return c, nil
 }

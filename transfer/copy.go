@@ -1,6 +1,6 @@
 package transfer
 
-import "github.com/cloister-go/cloister/internal/graph"
+import "github.com/cloister-go/cloister/internal/value/deepcopy"
 
 // Copy returns a deep copy of v, exactly as another thread would receive it.
 //
@@ -19,21 +19,9 @@ import "github.com/cloister-go/cloister/internal/graph"
 // with an [*Error]. A value that holds only numbers and strings costs no
 // allocation; otherwise time and memory follow the size of v, at any depth.
 func Copy[T any](v T) (T, error) {
-	out, _, err := graph.For[T]().Copy(v)
+	out, _, err := deepcopy.For[T]().Copy(v)
 	return out, err
 }
-
-// Error reports a value that cannot cross to another thread. Match it with
-// [errors.As] and a *Error. Its fields are:
-//
-//	Path   string       // the way to the refused part, such as Order.Lines[3].Conn
-//	Type   reflect.Type // the type of that part
-//	Reason string       // why it cannot cross
-//	Fix    string       // what to do instead; empty when Err is set
-//	Err    error        // the error with which the part's own code declined, or nil
-//
-// Its Error method puts them on one line, and Unwrap returns Err.
-type Error = graph.Error
 
 // A Scope is a transfer in progress. A type T takes charge of its own copying,
 // wherever it occurs in a value, by declaring this method:
@@ -47,7 +35,9 @@ type Error = graph.Error
 // A transfer may call the method more than once and keep only the last result,
 // so it must have no other effect. It must not keep src, dst or s, nor use s on
 // another goroutine. The method of an embedded field copies that field only.
-type Scope = graph.Scope
+type Scope struct {
+	scope deepcopy.Scope // the only field, as the copier passes a pointer to this as a *Scope
+}
 
 // CopyIn is [Copy] for TransferCopy methods. It works within the identity table
 // of s, so objects that the rest of the transfer also reaches stay single, and
@@ -56,4 +46,11 @@ type Scope = graph.Scope
 //
 // After an error the whole transfer is refused, and its [*Error] has the
 // details. CopyIn panics if the method that received s has returned.
-func CopyIn[T any](s *Scope, v T) (T, error) { return graph.CopyIn(s, v) }
+func CopyIn[T any](s *Scope, v T) (T, error) { return deepcopy.CopyIn(s.inner(), v) }
+
+func (s *Scope) inner() *deepcopy.Scope {
+	if s == nil {
+		return nil
+	}
+	return &s.scope
+}

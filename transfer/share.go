@@ -3,7 +3,8 @@ package transfer
 import (
 	"fmt"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
+	"github.com/cloister-go/cloister/internal/value/rules"
 )
 
 // Shared carries a value across threads without copying it. The zero Shared
@@ -24,7 +25,7 @@ func (s Shared[T]) Value() T { return s.value }
 //
 // It applies to the whole process, cannot be undone, and makes every type be
 // analysed again, so call it during start-up.
-func ShareType[T any]() { graph.ShareType[T]() }
+func ShareType[T any]() { rules.ShareType[T]() }
 
 // Trust returns fn, which may from then on cross although it captures
 // variables. The caller vouches that using those from another thread is safe.
@@ -33,7 +34,7 @@ func ShareType[T any]() { graph.ShareType[T]() }
 // and does not keep it alive. Trusting a new closure costs about as much as
 // setting a finalizer, so do it outside hot loops. It panics if fn is not a func.
 func Trust[F any](fn F) F {
-	if !graph.Trust(fn) {
+	if !deepcopy.Trust(fn) {
 		panic(fmt.Sprintf("transfer: Trust needs a func, not %T; use Share for other values", fn))
 	}
 	return fn

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"weak"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 )
 
 // A WeakMap maps objects, by identity, to values, without keeping the objects
@@ -108,8 +108,8 @@ func (m *WeakMap[K, V]) TransferCopy(dst *WeakMap[K, V], s *Scope) error {
 	out := NewWeakMap[K, V]()
 	*dst = *out
 	for key, value := range m.All() {
-		graph.WhenReached(s, key, func(s *Scope, key *K) error {
-			value, err := CopyIn(s, value)
+		deepcopy.WhenReached(s.inner(), key, func(s *deepcopy.Scope, key *K) error {
+			value, err := deepcopy.CopyIn(s, value)
 			if err == nil {
 				out.Set(key, value)
 			}

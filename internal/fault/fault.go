@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/supervision"
 )
 
@@ -48,7 +48,7 @@ func trace() string {
 
 func copyOrNil(value any) any {
 	defer func() { _ = recover() }() // a type's own copy method can panic too
-	dup, _, err := graph.For[any]().Copy(value)
+	dup, _, err := deepcopy.For[any]().Copy(value)
 	if err != nil {
 		return nil
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 )
 
 // ErrNilFunc is wrapped by the error about a function that is missing.
@@ -15,12 +15,12 @@ var ErrNilFunc = errors.New("the function is nil; pass one")
 // copy of it.
 type Stock[A any] struct {
 	arg     A
-	Receipt *graph.Receipt
+	Receipt *deepcopy.Receipt
 }
 
 // NewStock copies arg.
 func NewStock[A any](arg A) (Stock[A], error) {
-	dup, receipt, err := graph.For[A]().Copy(arg)
+	dup, receipt, err := deepcopy.For[A]().Copy(arg)
 	promise.Relay(receipt)
 	return Stock[A]{dup, receipt}, err
 }
@@ -30,7 +30,7 @@ func (s *Stock[A]) Value() A { return s.arg }
 
 // Fresh returns a copy for c.
 func (s *Stock[A]) Fresh(c *Cell) (A, error) {
-	dup, receipt, err := graph.For[A]().Copy(s.arg)
+	dup, receipt, err := deepcopy.For[A]().Copy(s.arg)
 	promise.Deliver(receipt, &c.party)
 	return dup, err
 }
@@ -38,7 +38,7 @@ func (s *Stock[A]) Fresh(c *Cell) (A, error) {
 // A Bootloader is user code that runs first in every incarnation.
 type Bootloader struct {
 	call    func(context.Context, *Cell) error
-	receipt *graph.Receipt
+	receipt *deepcopy.Receipt
 }
 
 // NewBootloader checks fn and copies arg.
@@ -46,7 +46,7 @@ func NewBootloader[A any](fn func(context.Context, A) error, arg A) (*Bootloader
 	if fn == nil {
 		return nil, ErrNilFunc
 	}
-	if err := graph.CheckFunc(fn); err != nil {
+	if err := deepcopy.CheckFunc(fn); err != nil {
 		return nil, err
 	}
 	stock, err := NewStock(arg)

@@ -8,9 +8,9 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/cloister-go/cloister/internal/fault"
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/option"
 	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/value/rules"
 	"github.com/cloister-go/cloister/supervision"
 )
 
@@ -58,7 +58,7 @@ func Size(workers int) (int, error) {
 
 // A Handle is what users hold of a pool.
 type Handle struct {
-	_      graph.Handle
+	_      rules.Handle
 	engine *Engine
 }
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/wait"
 )
 
@@ -22,7 +22,7 @@ type Task interface {
 }
 
 // Cargo returns what a task that is about to be admitted has to carry.
-func (e *Engine) Cargo(receipt *graph.Receipt) promise.Cargo {
+func (e *Engine) Cargo(receipt *deepcopy.Receipt) promise.Cargo {
 	if e.meters == nil {
 		return promise.Cargo{Receipt: receipt}
 	}

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/wait"
 )
 
@@ -16,7 +16,7 @@ import (
 var ErrCanceled = fmt.Errorf("future: canceled: %w", context.Canceled)
 
 func init() {
-	graph.RegisterRefusal[Core]("a future belongs to the side that waits for it",
+	deepcopy.RegisterRefusal[Core]("a future belongs to the side that waits for it",
 		"send the future.State from future.New instead, or await the future and send its value")
 }
 

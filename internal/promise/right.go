@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/wait"
 )
 
@@ -16,7 +16,7 @@ var (
 	ErrAbandoned = errors.New("future: the State was dropped, or its thread ended, before Complete or Fail was called")
 )
 
-func init() { graph.RegisterMover(moveRight) }
+func init() { deepcopy.RegisterMover(moveRight) }
 
 // A Right is the right to settle a promise. A transfer moves it. Once it is
 // unreachable, or its holder has ended, the promise fails with ErrAbandoned.
@@ -104,7 +104,7 @@ func (l *lease) Discharged() bool { return !l.held.Load() || l.deal.core.Ready()
 // abandon the promise.
 type move struct{ from, to *Right }
 
-func moveRight(src *Right) (*Right, graph.Effect, error) {
+func moveRight(src *Right) (*Right, deepcopy.Effect, error) {
 	if !src.lease.movable.Load() || !src.lease.held.CompareAndSwap(true, false) {
 		return nil, nil, ErrMoved
 	}

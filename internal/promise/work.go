@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 )
 
 // Work is a promise together with the context of the code that will settle it.
@@ -118,7 +118,7 @@ func (c *Core) makeScope(parent context.Context) *scope {
 
 // Export copies an outcome for the other side. A value that cannot be copied
 // becomes an error.
-func Export[T any](c graph.Copier[T], v T, err error) (T, error) {
+func Export[T any](c deepcopy.Copier[T], v T, err error) (T, error) {
 	var zero T
 	if err != nil {
 		return zero, ExportError(err)
@@ -133,7 +133,7 @@ func Export[T any](c graph.Copier[T], v T, err error) (T, error) {
 // ExportError copies err for the other side. If it cannot be copied, its text
 // arrives together with the reason.
 func ExportError(err error) error {
-	dup, _, refusal := graph.For[error]().Copy(err)
+	dup, _, refusal := deepcopy.For[error]().Copy(err)
 	if refusal != nil {
 		return fmt.Errorf("%s (only the text of this error could cross: %w)", err.Error(), refusal)
 	}

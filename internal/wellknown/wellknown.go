@@ -1,6 +1,6 @@
 // Package wellknown lets the standard library's sentinel errors, and its common
 // error and value types, cross between processes with no registration by the
-// user. Import it for its side effect. It is apart from package graph so that a
+// user. Import it for its side effect. It is apart from package wire so that a
 // program that only uses threads does not link these packages.
 package wellknown
 
@@ -36,7 +36,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/wire"
+	"github.com/cloister-go/cloister/transfer"
 )
 
 // sentinels leaves out the errors of package os that are those of io/fs.
@@ -100,19 +101,19 @@ var sentinels = map[string]error{
 func init() {
 	for name, err := range sentinels {
 		// The prefix keeps these names apart from the ones that users choose.
-		if err := graph.RegisterSentinel("std:"+name, err); err != nil {
+		if err := wire.RegisterSentinel("std:"+name, err); err != nil {
 			panic(err)
 		}
 	}
 
 	// Each pointer makes its target's type known too.
-	graph.KnowTypesOf(
+	wire.KnowTypesOf(
 		(*base64.CorruptInputError)(nil), (*csv.ParseError)(nil), (*exec.Error)(nil), (*exec.ExitError)(nil),
 		(*flate.CorruptInputError)(nil), (*fs.PathError)(nil), (*hex.InvalidByteError)(nil), (*http.MaxBytesError)(nil),
 		(*json.SyntaxError)(nil), (*net.AddrError)(nil), (*net.DNSError)(nil), (*net.OpError)(nil),
 		(*net.ParseError)(nil), (*net.UnknownNetworkError)(nil), (*os.LinkError)(nil), (*os.SyscallError)(nil),
 		(*runtime.PanicNilError)(nil), (*strconv.NumError)(nil), (*syscall.Errno)(nil), (*time.ParseError)(nil),
-		(*url.Error)(nil), (*url.EscapeError)(nil), (*url.InvalidHostError)(nil),
+		(*url.Error)(nil), (*url.EscapeError)(nil), (*url.InvalidHostError)(nil), (*transfer.Error)(nil),
 
 		(*big.Float)(nil), (*big.Int)(nil), (*big.Rat)(nil), (*bytes.Buffer)(nil), (*fs.FileMode)(nil),
 		(*http.Header)(nil), (*json.Number)(nil), (*json.RawMessage)(nil), (*slog.Level)(nil),
@@ -138,7 +139,7 @@ func knowRuntimeErrors() {
 		func(zero int) { []map[int]int{nil}[zero][0] = 0 },
 	} {
 		func() {
-			defer func() { graph.KnowTypesOf(recover()) }()
+			defer func() { wire.KnowTypesOf(recover()) }()
 			provoke(0)
 		}()
 	}

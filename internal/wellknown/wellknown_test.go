@@ -21,14 +21,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/wire"
 )
 
 const limit = 1 << 20
 
 func sendError(t *testing.T, err error) error {
 	t.Helper()
-	out, malformed := graph.DecodeError(graph.AppendError(nil, err, limit), limit)
+	out, malformed := wire.DecodeError(wire.AppendError(nil, err, limit), limit)
 	require.NoError(t, malformed)
 	assert.EqualError(t, out, err.Error())
 	return out
@@ -36,9 +36,9 @@ func sendError(t *testing.T, err error) error {
 
 func send(t *testing.T, v any) any {
 	t.Helper()
-	data, err := graph.WireFor[any]().Append(nil, v, limit)
+	data, err := wire.For[any]().Append(nil, v, limit)
 	require.NoError(t, err)
-	out, err := graph.WireFor[any]().Decode(data, limit)
+	out, err := wire.For[any]().Decode(data, limit)
 	require.NoError(t, err)
 	return out
 }

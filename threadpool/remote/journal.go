@@ -7,7 +7,7 @@ import (
 
 	"github.com/edsrzf/mmap-go"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/layout"
 )
 
 // A journal is memory that a pool shares with one worker process, and can still read
@@ -52,7 +52,7 @@ func (j *journal) close() { _ = j.memory.Unmap() } // nothing depends on it
 
 func (j *journal) slot(n uint64) []byte { return j.memory[n%journalSlots*slotSize:][:slotSize] }
 
-func (j *journal) word(slot uint64) *atomic.Uint64 { return graph.AtomicAt(j.slot(slot)) }
+func (j *journal) word(slot uint64) *atomic.Uint64 { return layout.AtomicAt(j.slot(slot)) }
 
 func (j *journal) set(slot, id uint64, s stage) { j.word(slot).Store(word(id, s)) }
 

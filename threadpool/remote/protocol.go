@@ -10,9 +10,10 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/wire"
 	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/link"
+	"github.com/cloister-go/cloister/transfer"
 )
 
 // version changes whenever the records, or the encoding of values, do.
@@ -132,13 +133,13 @@ const (
 type refusal struct{ error }
 
 func refused(err error) error {
-	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.As(err, new(*graph.Error)) {
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.As(err, new(*transfer.Error)) {
 		return err // about the task, not the pool
 	}
 	return refusal{err}
 }
 
-var panicValues = graph.WireFor[any]()
+var panicValues = wire.For[any]()
 
 func newOutcome(id uint64, result []byte, err error) outcome {
 	switch err := err.(type) { //nolint:errorlint // a wrapped one is an ordinary error
@@ -156,7 +157,7 @@ func newOutcome(id uint64, result []byte, err error) outcome {
 		}
 		return outcome{id: id, kind: panicked, payload: buf}
 	default:
-		return outcome{id: id, kind: failed, payload: graph.AppendError(nil, err, MaxMessageSize)}
+		return outcome{id: id, kind: failed, payload: wire.AppendError(nil, err, MaxMessageSize)}
 	}
 }
 
@@ -191,7 +192,7 @@ func (o *outcome) err() error {
 		}
 		return supervision.NewRemoteException(string(class), string(message), string(stack), value)
 	default:
-		err, malformed := graph.DecodeError(o.payload, MaxMessageSize)
+		err, malformed := wire.DecodeError(o.payload, MaxMessageSize)
 		if malformed != nil || err == nil {
 			return fmt.Errorf("remote: the task failed, and its error cannot be read: %w", cmp.Or(malformed, link.ErrProtocol))
 		}

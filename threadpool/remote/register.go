@@ -11,8 +11,10 @@ import (
 	"sync/atomic"
 
 	"github.com/cloister-go/cloister/future"
-	"github.com/cloister-go/cloister/internal/graph"
 	"github.com/cloister-go/cloister/internal/pool"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
+	"github.com/cloister-go/cloister/internal/value/layout"
+	"github.com/cloister-go/cloister/internal/value/wire"
 	_ "github.com/cloister-go/cloister/internal/wellknown" // the standard library's errors
 	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool"
@@ -33,7 +35,7 @@ type route struct {
 var (
 	registering sync.Mutex
 	byName      atomic.Pointer[map[string]*route] // replaced, never changed
-	byFunc      sync.Map                          // graph.FuncID → *route
+	byFunc      sync.Map                          // layout.FuncID → *route
 )
 
 // Register lets fn run in other processes, under a name that is the same in all of
@@ -68,15 +70,15 @@ func RegisterWith[E, A, R any](name string, fn func(context.Context, E, A) (R, e
 }
 
 func register[F, A, R any](name string, fn F, call func(context.Context, A) (R, error), submit func(context.Context, *threadpool.Pool, A) (R, error)) {
-	id := graph.FuncID(fn)
+	id := layout.FuncID(fn)
 	if name == "" || id == 0 {
 		panic(fmt.Sprintf("remote: Register(%q) needs a name and a function", name))
 	}
-	if err := graph.CheckFunc(fn); err != nil {
+	if err := deepcopy.CheckFunc(fn); err != nil {
 		panic(fmt.Errorf("remote: Register(%q): %w", name, err))
 	}
 
-	args, results := graph.WireFor[A](), graph.WireFor[R]()
+	args, results := wire.For[A](), wire.For[R]()
 	argShape, resultShape := args.Fingerprint(), results.Fingerprint()
 	sum := sha256.Sum256(append(argShape[:], resultShape[:]...))
 	r := &route{name: name, shape: [16]byte(sum[:])}
@@ -131,7 +133,7 @@ func routes() map[string]*route {
 
 // routeOf returns the route of a function.
 func routeOf(fn any) (*route, error) {
-	if r, ok := byFunc.Load(graph.FuncID(fn)); ok {
+	if r, ok := byFunc.Load(layout.FuncID(fn)); ok {
 		return r.(*route), nil
 	}
 	name := runtime.FuncForPC(reflect.ValueOf(fn).Pointer()).Name()
@@ -153,13 +155,13 @@ func routeNamed(name []byte, shape [16]byte) (*route, error) {
 // RegisterType lets values of T cross inside an interface, as a field, an error or
 // a panic value. Both sides need it. The basic types, and every type that a
 // registered task's argument or result mentions, are known already.
-func RegisterType[T any]() { graph.WireFor[T]() }
+func RegisterType[T any]() { wire.For[T]() }
 
 // RegisterError lets a sentinel error keep its identity between processes, under a
 // name that is the same in all of them. Cloister's, and the standard library's
 // common ones, are known already. It panics if another error has the name.
 func RegisterError(name string, sentinel error) {
-	if err := graph.RegisterSentinel(name, sentinel); err != nil {
+	if err := wire.RegisterSentinel(name, sentinel); err != nil {
 		panic(err)
 	}
 }

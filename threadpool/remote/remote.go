@@ -21,7 +21,7 @@ package remote
 import (
 	"errors"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/wire"
 )
 
 // MaxMessageSize is the most bytes that one encoded argument or result can have.
@@ -32,7 +32,7 @@ var (
 	// missing or has other types where it was to run.
 	ErrNotRegistered = errors.New("remote: the task is not registered")
 	// ErrTooLarge refuses a value that would be longer than [MaxMessageSize].
-	ErrTooLarge = graph.ErrTooLarge
+	ErrTooLarge = wire.ErrTooLarge
 	// ErrNodeLost is the outcome of a task whose node died, froze or was cut off
 	// after the task was sent. It may have run, wholly or in part.
 	ErrNodeLost = errors.New("remote: the node was lost while it had the task")

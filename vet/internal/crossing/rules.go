@@ -1,105 +1,114 @@
 package crossing
 
 import (
-	"errors"
 	"go/types"
 	"reflect"
 	"slices"
 
-	"github.com/cloister-go/cloister/future"
-	"github.com/cloister-go/cloister/internal/graph"
-	"github.com/cloister-go/cloister/internal/promise"
-	"github.com/cloister-go/cloister/transfer"
-	"github.com/cloister-go/cloister/vet/internal/flow"
+	_ "github.com/cloister-go/cloister/future" // registers the rule for futures
+	"github.com/cloister-go/cloister/internal/value/rules"
 )
-
-// The refusals that are not in the copier's table, in the copier's own words.
-var (
-	channelRule       = refusalOf(make(chan int))
-	unsafePointerRule = refusalOf(reflect.ValueOf(new(int)).UnsafePointer())
-	cPointerRule      = refusalOf(new(_Ctype_sample))
-	handleValueRule   = refusalOf(struct{ _ graph.Handle }{})
-	malformedRule     = refusalOf(malformed{})
-	futureRule        = refusalOf(future.Completed(0))
-)
-
-type (
-	_Ctype_sample int //nolint:revive // the name is what makes it a C type
-	malformed     struct{}
-)
-
-func (*malformed) TransferCopy(*transfer.Scope) {}
-
-func refusalOf[T any](sample T) graph.Rule {
-	_, err := transfer.Copy(sample)
-	if refusal, ok := errors.AsType[*transfer.Error](err); ok {
-		return graph.Rule{Treatment: graph.Refused, Why: refusal.Reason, Fix: refusal.Fix}
-	}
-	return graph.Rule{Treatment: graph.Shared}
-}
 
 // standIns gives, for an interface, the rule of the types that it holds in practice.
-var standIns = map[string]graph.Rule{
-	"context.Context": graph.RuleFor("context", "cancelCtx"),
-	"net.Conn":        graph.RuleFor("net", "TCPConn"),
-	"net.Listener":    graph.RuleFor("net", "TCPListener"),
+var standIns = map[string]rules.Rule{
+	"context.Context": rules.Named("context", "cancelCtx"),
+	"net.Conn":        rules.Named("net", "TCPConn"),
+	"net.Listener":    rules.Named("net", "TCPListener"),
 }
 
-var (
-	handleType = nameOf[graph.Handle]()
-	scopeType  = nameOf[transfer.Scope]()
-	futureCore = nameOf[promise.Core]()
-)
+// rule returns what the copier does with a t.
+func (j *Judge) rule(t types.Type) rules.Rule { return rules.Of(j.describe(t)) }
 
-func nameOf[T any]() string {
-	t := reflect.TypeFor[T]()
-	return t.PkgPath() + "." + t.Name()
+func (j *Judge) describe(t types.Type) rules.Type { return sourceType{types.Unalias(t), j} }
+
+// A sourceType is a type from go/types, as the rules see it.
+type sourceType struct {
+	t     types.Type
+	judge *Judge
 }
 
-// rule returns what the copier does with a t, in the copier's order of
-// precedence. A type that is not known yet gets the benefit of the doubt.
-func (j *Judge) rule(t types.Type) graph.Rule {
-	if _, open := types.Unalias(t).(*types.TypeParam); open || j.Shared(t) {
-		return graph.Rule{Treatment: graph.Interned}
-	}
-	if slices.ContainsFunc(fields(t), func(f *types.Var) bool { return flow.TypeName(f.Type()) == handleType }) {
-		return graph.Rule{Treatment: graph.ByHandle}
-	}
-	for first := t; ; first = fields(first)[0].Type() {
-		if flow.TypeName(first) == futureCore {
-			return futureRule
-		}
-		if len(fields(first)) == 0 {
-			break
-		}
-	}
-	named, ok := types.Unalias(t).(*types.Named)
-	if !ok || named.Obj().Pkg() == nil {
-		return graph.Rule{}
-	}
-	if rule, ok := methodRule(named); ok {
-		return rule
-	}
-	return graph.RuleFor(named.Obj().Pkg().Path(), named.Obj().Name())
+var basicKinds = map[types.BasicKind]reflect.Kind{
+	types.Bool: reflect.Bool, types.String: reflect.String, types.UnsafePointer: reflect.UnsafePointer,
+	types.Int: reflect.Int, types.Int8: reflect.Int8, types.Int16: reflect.Int16, types.Int32: reflect.Int32, types.Int64: reflect.Int64,
+	types.Uint: reflect.Uint, types.Uint8: reflect.Uint8, types.Uint16: reflect.Uint16, types.Uint32: reflect.Uint32, types.Uint64: reflect.Uint64,
+	types.Uintptr: reflect.Uintptr, types.Float32: reflect.Float32, types.Float64: reflect.Float64,
+	types.Complex64: reflect.Complex64, types.Complex128: reflect.Complex128,
 }
 
-// methodRule returns the rule that follows from t's own TransferCopy method, if any.
-func methodRule(t *types.Named) (graph.Rule, bool) {
-	for method := range t.Methods() {
-		if method.Name() != "TransferCopy" {
-			continue
-		}
-		params, results := slices.Collect(method.Signature().Params().Variables()), method.Signature().Results()
-		scope := slices.IndexFunc(params, func(p *types.Var) bool { return flow.TypeName(flow.Deref(p.Type())) == scopeType })
-		switch {
-		case len(params) == 2 && scope == 1 && types.Identical(params[0].Type(), types.NewPointer(t)) &&
-			results.Len() == 1 && types.Identical(results.At(0).Type(), errorType):
-			return graph.Rule{Treatment: graph.Shared}, true
-		case scope >= 0 && !slices.ContainsFunc(fields(t), (*types.Var).Embedded):
-			return malformedRule, true
+func (s sourceType) Kind() reflect.Kind {
+	switch u := s.t.Underlying().(type) {
+	case *types.Basic:
+		return basicKinds[u.Kind()]
+	case *types.Array:
+		return reflect.Array
+	case *types.Chan:
+		return reflect.Chan
+	case *types.Map:
+		return reflect.Map
+	case *types.Pointer:
+		return reflect.Pointer
+	case *types.Signature:
+		return reflect.Func
+	case *types.Slice:
+		return reflect.Slice
+	case *types.Struct:
+		return reflect.Struct
+	default:
+		return reflect.Interface
+	}
+}
+
+func (s sourceType) PkgPath() string {
+	if named, ok := s.t.(*types.Named); ok && named.Obj().Pkg() != nil {
+		return named.Obj().Pkg().Path()
+	}
+	return ""
+}
+
+func (s sourceType) Name() string {
+	if named, ok := s.t.(*types.Named); ok {
+		return named.Obj().Name()
+	}
+	return ""
+}
+
+func (s sourceType) Elem() rules.Type {
+	return s.judge.describe(s.t.Underlying().(interface{ Elem() types.Type }).Elem())
+}
+
+func (s sourceType) Fields() (all []rules.Field) {
+	for _, f := range fields(s.t) {
+		all = append(all, rules.Field{Name: f.Name(), Type: s.judge.describe(f.Type()), Embedded: f.Embedded()})
+	}
+	return all
+}
+
+func (s sourceType) CopyMethod() (params, results []rules.Type) {
+	named, ok := s.t.(*types.Named)
+	if !ok {
+		return nil, nil
+	}
+	for method := range named.Methods() {
+		if method.Name() == rules.CopyMethodName {
+			return s.each(method.Signature().Params()), s.each(method.Signature().Results())
 		}
 	}
-	return graph.Rule{}, false
+	return nil, nil
+}
+
+func (s sourceType) each(tuple *types.Tuple) (all []rules.Type) {
+	for v := range tuple.Variables() {
+		all = append(all, s.judge.describe(v.Type()))
+	}
+	return all
+}
+
+func (s sourceType) Is(other rules.Type) bool { return types.Identical(s.t, other.(sourceType).t) }
+
+// Shared gives a type that is not known yet the benefit of the doubt.
+func (s sourceType) Shared() bool {
+	_, open := s.t.(*types.TypeParam)
+	return open || s.judge.Shared(s.t)
 }
 
 func fields(t types.Type) []*types.Var {

@@ -8,11 +8,10 @@ package crossing
 
 import (
 	"go/types"
-	"slices"
 
 	"golang.org/x/tools/go/ssa"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/rules"
 	"github.com/cloister-go/cloister/vet/internal/flow"
 )
 
@@ -25,11 +24,11 @@ type Refusal struct {
 	Closure *ssa.Function
 }
 
-func refused(t types.Type, rule graph.Rule) []Refusal {
-	if rule.Treatment != graph.Refused {
+func refused(t types.Type, rule rules.Rule) []Refusal {
+	if rule.Reason == nil {
 		return nil
 	}
-	return []Refusal{{Type: t, Why: rule.Why, Fix: rule.Fix}}
+	return []Refusal{{Type: t, Why: rule.Reason.Why, Fix: rule.Reason.Fix(rules.Threads)}}
 }
 
 // under puts selector in front of each path.
@@ -54,17 +53,17 @@ type Judge struct {
 // Type returns the refusals that every value of type t meets.
 func (j *Judge) Type(t types.Type) []Refusal {
 	rule := j.rule(t)
-	if rule.Treatment == graph.ByHandle {
-		rule = handleValueRule
-	}
-	if rule.Treatment != graph.Structural {
+	if rule.Treatment == rules.Refused {
 		return refused(t, rule)
+	}
+	if rule.Treatment != rules.Structural {
+		return nil
 	}
 	if array, ok := t.Underlying().(*types.Array); ok && array.Len() > 0 {
 		return under("[0]", j.Type(array.Elem()))
 	}
 	for _, field := range fields(t) {
-		if !slices.Contains(rule.ResetFields, field.Name()) {
+		if !rule.Resets(j.describe(t), field.Name()) {
 			if refusals := j.Type(field.Type()); refusals != nil {
 				return under("."+field.Name(), refusals)
 			}
@@ -75,27 +74,15 @@ func (j *Judge) Type(t types.Type) []Refusal {
 
 // unlessNil returns the refusals that every value of type t but nil meets.
 func (j *Judge) unlessNil(t types.Type) []Refusal {
-	if j.rule(t).Treatment != graph.Structural {
-		return nil
-	}
-	switch u := t.Underlying().(type) {
-	case *types.Chan:
-		return refused(t, channelRule)
-	case *types.Basic:
-		if u.Kind() == types.UnsafePointer {
-			return refused(t, unsafePointerRule)
-		}
-	case *types.Interface:
+	switch rule := j.rule(t); {
+	case rule.Treatment == rules.RefusedUnlessNil:
+		return refused(t, rule)
+	case rule.Treatment != rules.Structural:
+	case types.IsInterface(t):
 		return refused(t, standIns[flow.TypeName(t)])
-	case *types.Pointer:
-		named, _ := types.Unalias(u.Elem()).(*types.Named)
-		switch rule := j.rule(u.Elem()); {
-		case rule.Treatment != graph.Structural:
-			return refused(t, rule)
-		case named != nil && graph.IsCType(named.Obj().Name()):
-			return refused(t, cPointerRule)
-		case !isError(t):
-			return j.Type(u.Elem())
+	case !isError(t):
+		if pointer, ok := t.Underlying().(*types.Pointer); ok {
+			return j.Type(pointer.Elem())
 		}
 	}
 	return nil
@@ -104,5 +91,5 @@ func (j *Judge) unlessNil(t types.Type) []Refusal {
 // copiesField reports whether the copier reads the named field of the struct t.
 func (j *Judge) copiesField(t types.Type, name string) bool {
 	rule := j.rule(t)
-	return rule.Treatment == graph.Structural && !slices.Contains(rule.ResetFields, name)
+	return rule.Treatment == rules.Structural && !rule.Resets(j.describe(t), name)
 }

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/tools/go/ssa"
 
-	"github.com/cloister-go/cloister/internal/graph"
+	"github.com/cloister-go/cloister/internal/value/rules"
 	"github.com/cloister-go/cloister/vet/internal/flow"
 )
 
@@ -53,7 +53,7 @@ type inspection struct {
 
 func (in *inspection) value(v ssa.Value) []Refusal {
 	t := v.Type()
-	if refusals := in.Type(t); refusals != nil || in.rule(t).Treatment != graph.Structural {
+	if refusals := in.Type(t); refusals != nil || !dependsOnValue(in.rule(t)) {
 		return refusals
 	}
 	v = in.Package.Resolve(v)
@@ -83,7 +83,7 @@ func (in *inspection) value(v ssa.Value) []Refusal {
 			return in.memory(variable, v, v)
 		}
 	case *ssa.Alloc:
-		if !isError(t) && in.rule(flow.Deref(t)).Treatment == graph.Structural {
+		if !isError(t) && in.rule(flow.Deref(t)).Treatment == rules.Structural {
 			return in.memory(v, in.joined, in.sent)
 		}
 	case *ssa.MakeMap:
@@ -147,3 +147,7 @@ func (in *inspection) mayBeNil(v ssa.Value, seen map[ssa.Value]bool) bool {
 }
 
 func isWhole(slice *ssa.Slice) bool { return slice.Low == nil && slice.High == nil }
+
+func dependsOnValue(rule rules.Rule) bool {
+	return rule.Treatment == rules.Structural || rule.Treatment == rules.RefusedUnlessNil || rule.Treatment == rules.Func
+}

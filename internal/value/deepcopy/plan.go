@@ -1,0 +1,90 @@
+package deepcopy
+
+import (
+	"reflect"
+	"unsafe"
+
+	"github.com/cloister-go/cloister/internal/value/layout"
+	"github.com/cloister-go/cloister/internal/value/rules"
+)
+
+// A plan describes how to copy one type. It does not change once published.
+type plan struct {
+	layout.Type
+	ops   []op
+	epoch uint32 // of the rules it was compiled under
+
+	flat      bool // assignment is a full copy
+	built     bool
+	hasMethod bool // a copy method runs on some part of the value itself
+
+	// How a value of this type behaves inside an interface.
+	asIs  bool // it always crosses untouched
+	nests bool // its box holds further interfaces, so boxes can form a graph
+
+	// bulk, if set, allocates and copies values of this type in one step.
+	bulk func(src unsafe.Pointer, size uintptr) unsafe.Pointer
+
+	// Map types only.
+	key, elem *plan
+	typed     typedMap // zero unless the map is of a common type
+	cursors   layout.Cursors
+}
+
+// raw reports whether values can be copied as plain bytes.
+func (p *plan) raw() bool { return p.flat && p.PointerFree }
+
+// only reports whether the whole plan is one operation of the given kind.
+func (p *plan) only(kind opKind) bool {
+	return len(p.ops) == 1 && p.ops[0].kind == kind && p.ops[0].size == p.Size
+}
+
+type opKind uint8
+
+const (
+	// Operations that amount to assignment.
+	opBytes  opKind = iota // size bytes with no pointer among them
+	opString               // a string header
+	opWord                 // a pointer that keeps its identity
+
+	opArray        // count values of plan elem, in place
+	opPointer      // a pointer to plan elem
+	opErrorPointer // a pointer, of plan self, by which one error wraps another
+	opSlice        // a slice of plan elem
+	opMap          // a map of plan self
+	opInterface
+	opFunc
+	opReset // nothing is read or written
+	opAtomic32
+	opAtomic64
+	opAtomicPointer // an atomic.Pointer standing for a pointer of plan self
+	opAtomicValue
+	opSyncMap
+	opWeak // a weak pointer standing for a pointer of plan self
+	opLogValue
+	opMethod       // the type's own copy method
+	opMove         // a pointer with a registered mover
+	opRefuse       // always refused
+	opRefuseNonNil // a one-word value, refused unless nil
+)
+
+// An op fills one part of a value. Nested structs are flattened into the
+// operations of the outermost one.
+type op struct {
+	kind opKind
+	// exposed and wraps matter when the value is an error; see errors.go.
+	exposed, wraps bool
+	offset, size   uintptr
+	count          int
+	elem, self     *plan
+
+	typ    reflect.Type // the part's type; for a piece of an assigned value, that value's
+	path   string       // the selectors that lead here, such as ".Inner.Conn"
+	access rules.Access // of those selectors
+	reason *rules.Reason
+	move   mover
+	method copyMethod
+}
+
+// assigns reports whether o does no more than assignment would.
+func (o *op) assigns() bool { return o.kind <= opWord }

@@ -1,0 +1,134 @@
+package deepcopy
+
+import (
+	"sync"
+	"unsafe"
+
+	"github.com/cloister-go/cloister/internal/value/layout"
+	"github.com/cloister-go/cloister/internal/value/walk"
+)
+
+// maxDepth is how many references a walker follows by recursion before it queues
+// the rest.
+const maxDepth = 32
+
+var walkers = sync.Pool{New: func() any { return new(walker) }}
+
+// A walker holds the state of one transfer.
+type walker struct {
+	walk.State
+	root   task
+	recopy bool // the source is a copy that Cloister has kept to itself
+
+	// State of the current pass.
+	queue     []task
+	waiters   []waiter
+	depth     int
+	inKey     bool               // the value being filled is about to be hashed
+	methods   int                // copy methods in progress
+	receivers map[heldValue]bool // of those methods
+
+	// What earlier passes have learned.
+	moves  moveLog
+	errors errorGraph
+
+	heap layout.Allocator
+}
+
+// A task is memory that has been allocated and still has to be filled.
+type task struct {
+	plan     *plan
+	dst, src unsafe.Pointer
+	n        int // how many values, or walk.Single, or entries
+	at       *walk.Step
+}
+
+// entries is the n of a task whose dst and src are maps.
+const entries = -2
+
+// transfer fills the zero value at dst from src.
+func (w *walker) transfer(p *plan, dst, src unsafe.Pointer) (*Receipt, error) {
+	w.root = task{plan: p, dst: dst, src: src}
+	if w.Run(w, p.Go); w.Err != nil {
+		w.Forget() // a path through a block would not be the sender's
+		return nil, w.Locate(w, &p.Type, src)
+	}
+	return w.moves.commit(), nil
+}
+
+// Pass implements walk.Walker.
+func (w *walker) Pass() bool {
+	w.fill(w.root.plan, w.root.dst, w.root.src)
+	w.drain(0)
+	if len(w.waiters) > 0 {
+		w.settleWeak()
+	}
+	return true
+}
+
+// Restart implements walk.Walker.
+func (w *walker) Restart() {
+	w.endPass()
+	w.root.plan.Zero(w.root.dst)
+}
+
+// schedule runs a task now if the stack is shallow, and otherwise queues it.
+func (w *walker) schedule(p *plan, dst, src unsafe.Pointer, n int) {
+	if w.depth >= maxDepth || w.inKey {
+		w.queue = append(w.queue, task{p, dst, src, n, w.At})
+		return
+	}
+	w.depth++
+	if n == walk.Single && w.At == nil {
+		w.execute(p.ops, dst, src) // the commonest case, two calls sooner
+	} else {
+		w.run(p, dst, src, n)
+	}
+	w.depth--
+}
+
+func (w *walker) run(p *plan, dst, src unsafe.Pointer, n int) {
+	switch n {
+	case walk.Single:
+		w.fill(p, dst, src)
+	case entries:
+		w.fillMap(p, dst, src)
+	default:
+		w.fillRun(p, dst, src, n)
+	}
+}
+
+// drain runs queued tasks until only the first keep remain.
+func (w *walker) drain(keep int) {
+	at := w.At
+	for len(w.queue) > keep && w.Err == nil {
+		last := len(w.queue) - 1
+		t := w.queue[last]
+		w.queue[last] = task{}
+		w.queue = w.queue[:last]
+		w.At = t.at
+		w.run(t.plan, t.dst, t.src, t.n)
+	}
+	w.At = at
+}
+
+func (w *walker) endPass() {
+	w.EndPass()
+	if cap(w.queue) > 0 {
+		w.queue = walk.Recycle(w.queue)
+	}
+	w.waiters = nil
+	w.depth, w.methods = 0, 0
+	w.inKey = false
+}
+
+// release undoes the moves of a transfer that did not commit, lets go of both
+// sides' memory, and returns w to the pool.
+func (w *walker) release() {
+	w.moves.abort()
+	w.endPass()
+	w.errors.reset()
+	w.Forget()
+	w.root, w.receivers = task{}, nil
+	walkers.Put(w)
+}

@@ -1,0 +1,67 @@
+package layout
+
+import (
+	"reflect"
+	"sync/atomic"
+	"unsafe"
+)
+
+// A Type holds what is worth working out once about a type's memory.
+type Type struct {
+	Go   reflect.Type
+	Size uintptr
+	ID   uint32 // small, and different for each call of Describe
+
+	PointerFree bool // the garbage collector does not scan it
+	IsError     bool // it implements error, and is not an interface
+	IsInterface bool
+	Direct      bool // in an interface it is the data word itself, with no box
+
+	make         func(n int) unsafe.Pointer // nil if allocating takes reflection
+	slicePointer unsafe.Pointer             // the tag of *[]Go
+}
+
+// The interface types that the copier and the codec treat specially.
+var (
+	ErrorType = reflect.TypeFor[error]()
+	AnyType   = reflect.TypeFor[any]()
+)
+
+var described atomic.Uint32
+
+// Describe returns the layout of t.
+func Describe(t reflect.Type) Type {
+	d := Type{Go: t, Size: t.Size(), ID: described.Add(1), PointerFree: PointerFree(t), IsInterface: t.Kind() == reflect.Interface}
+	d.IsError = !d.IsInterface && t.Implements(ErrorType)
+	d.Direct = !d.IsInterface && !d.PointerFree && d.Size == WordSize && WordsOf(reflect.Zero(t).Interface()).Data == nil
+	d.chooseAllocator()
+	return d
+}
+
+// PointerFree reports whether a t holds no pointer, not even a string's.
+func PointerFree(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if !PointerFree(f.Type) {
+				return false
+			}
+		}
+		return true
+	case reflect.Array:
+		return t.Len() == 0 || PointerFree(t.Elem())
+	default:
+		return t.Kind() <= reflect.Complex128
+	}
+}
+
+// Element returns the address of the i'th value of this type after base.
+func (t *Type) Element(base unsafe.Pointer, i int) unsafe.Pointer {
+	return unsafe.Add(base, uintptr(i)*t.Size)
+}
+
+// Zero clears the value at v.
+func (t *Type) Zero(v unsafe.Pointer) { reflect.NewAt(t.Go, v).Elem().SetZero() }
+
+// Box returns the empty interface that has this type and the given data word.
+func (t *Type) Box(data unsafe.Pointer) any { return Interface{Tag(t.Go), data}.Value() }

@@ -1,0 +1,159 @@
+package wire
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/cloister-go/cloister/internal/value/layout"
+	"github.com/cloister-go/cloister/internal/value/walk"
+)
+
+var sentinels sentinelTable
+
+// A sentinelTable holds the errors that cross by name.
+type sentinelTable struct {
+	mu     sync.RWMutex
+	byName map[string]error
+	names  map[error]string
+	types  map[reflect.Type]bool
+	all    []error // only ever appended to
+}
+
+// RegisterSentinel makes err arrive as the error that the other process has
+// registered under the same name. An error with several names is sent under the
+// first, and received under any.
+func RegisterSentinel(name string, err error) error {
+	if name == "" || err == nil || !isComparable(err) {
+		return fmt.Errorf("transfer: cannot register a %T as the sentinel %q; pass a name, and a non-nil error that == can compare", err, name)
+	}
+	s := &sentinels
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if taken, ok := s.byName[name]; ok && !identical(taken, err) {
+		return fmt.Errorf("transfer: the sentinel name %q already belongs to another error; choose another name", name)
+	}
+	walk.Put(&s.byName, name, err)
+	if _, ok := s.names[err]; !ok {
+		walk.Put(&s.names, err, name)
+		walk.Put(&s.types, reflect.TypeOf(err), true)
+		s.all = append(s.all, err)
+	}
+	return nil
+}
+
+func identical(a, b any) bool { return a == b }
+
+func isComparable(err error) bool {
+	v := reflect.ValueOf(err)
+	return v.Kind() == reflect.Pointer || v.Comparable()
+}
+
+// nameOf returns the name of err, or "" if it is not a sentinel.
+func (s *sentinelTable) nameOf(err error) string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if !s.types[reflect.TypeOf(err)] || !isComparable(err) {
+		return ""
+	}
+	return s.names[err]
+}
+
+func (s *sentinelTable) named(name []byte) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.byName[string(name)]
+}
+
+func (s *sentinelTable) list() []error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.all
+}
+
+// A standIn replaces an error that could not cross as itself.
+type standIn struct {
+	text  string
+	cause error
+}
+
+func (e *standIn) Error() string { return e.text }
+func (e *standIn) Unwrap() error { return e.cause }
+
+// A joinedStandIn is a standIn with several causes.
+type joinedStandIn struct {
+	text   string
+	causes []error
+}
+
+func (e *joinedStandIn) Error() string   { return e.text }
+func (e *joinedStandIn) Unwrap() []error { return e.causes }
+
+func newStandIn(text string, causes []error) error {
+	switch len(causes) {
+	case 0:
+		return &standIn{text: text}
+	case 1:
+		return &standIn{text, causes[0]}
+	}
+	return &joinedStandIn{text, causes}
+}
+
+func isStandIn(err any) bool {
+	switch err.(type) {
+	case *standIn, *joinedStandIn:
+		return true
+	}
+	return false
+}
+
+// textOf returns err.Error(), which panics for many a nil pointer.
+func textOf(err error) (text string) {
+	defer func() {
+		if recover() != nil {
+			text = fmt.Sprintf("(the Error method of a %T panicked)", err)
+		}
+	}()
+	return err.Error()
+}
+
+// causesOf returns the errors that err wraps, and the sentinels that its Is
+// method accepts, which are what a stand-in for it has to match.
+func causesOf(err any) (causes []error) {
+	defer func() {
+		_ = recover() // a method that panics adds no cause
+		causes = slices.DeleteFunc(causes, func(cause error) bool { return cause == nil })
+	}()
+	switch err := err.(type) {
+	case interface{ Unwrap() error }:
+		causes = append(causes, err.Unwrap())
+	case interface{ Unwrap() []error }:
+		causes = append(causes, err.Unwrap()...)
+	}
+	if matcher, ok := err.(interface{ Is(error) bool }); ok {
+		for _, sentinel := range sentinels.list() {
+			if matcher.Is(sentinel) {
+				causes = append(causes, sentinel)
+			}
+		}
+	}
+	return causes
+}
+
+// sentinelsUnder returns the sentinels in the chain of err, however long it is.
+func sentinelsUnder(err error) (found []error) {
+	seen := map[layout.Interface]bool{}
+	for stack := []error{err}; len(stack) > 0 && len(seen) < maxErrorWeight; {
+		next := stack[len(stack)-1]
+		if stack = stack[:len(stack)-1]; seen[layout.WordsOf(next)] {
+			continue
+		}
+		seen[layout.WordsOf(next)] = true
+		if sentinels.nameOf(next) != "" {
+			found = append(found, next)
+		}
+		stack = append(stack, causesOf(next)...)
+	}
+	return found
+}
