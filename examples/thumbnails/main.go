@@ -72,7 +72,7 @@ func makeThumbnails(ctx context.Context, opts options, out *report) error {
 		}
 		opts.in = dir
 	}
-	jobs, others, err := plan(opts)
+	work, err := makePlan(opts)
 	if err != nil {
 		return err
 	}
@@ -83,16 +83,16 @@ func makeThumbnails(ctx context.Context, opts options, out *report) error {
 	}
 	defer pool.Close()
 
-	out.start(jobs)
-	defer out.finish(opts.out, others)
+	out.start(work)
+	defer out.finish(opts)
 
 	// Stream, unlike Map, goes on after a failure. It keeps the order of jobs.
 	next := 0
-	for result, err := range threadpool.Stream(ctx, pool, slices.Values(jobs), thumb.Make) {
+	for result, err := range threadpool.Stream(ctx, pool, slices.Values(work.jobs), thumb.Make) {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		out.add(jobs[next], result, err)
+		out.add(next, result, err)
 		next++
 	}
 	return nil

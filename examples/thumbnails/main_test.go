@@ -70,6 +70,7 @@ func folder(t *testing.T, files map[string]string) string {
 		if fixture != "" {
 			data = read(t, "thumb", "testdata", fixture)
 		}
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}
 	return dir
@@ -122,6 +123,33 @@ $`, got.stdout)
 	assert.Len(t, list(t, out), 3)
 	assert.InDelta(t, 150, decoded(t, out, "a.jpg_thumb.jpg").GrayAt(36, 8).Y, 3)
 	assert.InDelta(t, 255, decoded(t, out, "a.png_thumb.jpg").GrayAt(36, 8).Y, 3)
+}
+
+func TestSubfolders(t *testing.T) {
+	in := folder(t, map[string]string{
+		"a.jpg": "grey.jpg", "trip/a.jpg": "baseline.jpg", "trip/day 1/b.png": "rgb.png", "trip/bad.jpg": "",
+		"a_thumb.jpg/c.jpg": "grey.jpg", "notes/a.txt": "", ".cache/d.jpg": "grey.jpg",
+	})
+	out := filepath.Join(in, "small")
+	for range 2 { // the second run walks into the output of the first
+		got := command(t, "-in", in, "-out", out, "-recursive")
+		assert.Equal(t, exitFailed, got.status)
+		assert.Contains(t, got.stderr, filepath.FromSlash("trip/bad.jpg: not a JPEG"))
+		assert.Contains(t, got.stdout, filepath.FromSlash("trip/day 1/b.png  → trip/day 1/b_thumb.jpg"))
+		assert.Contains(t, got.stdout, "Processed 4 of 5 files")
+		assert.Contains(t, got.stdout, "Other files left out: 1")
+		assert.Equal(t, []string{"a.jpg_thumb.jpg", "a_thumb.jpg", "trip"}, list(t, out))
+		assert.Equal(t, []string{"a_thumb.jpg", "day 1"}, list(t, filepath.Join(out, "trip")))
+	}
+}
+
+func TestASubfolderThatCannotBeMadeIsNamedAndTheRestAreDone(t *testing.T) {
+	in := folder(t, map[string]string{"blocked/a.jpg": "grey.jpg", "free/a.jpg": "grey.jpg"})
+	out := folder(t, map[string]string{"blocked": ""})
+	got := command(t, "-in", in, "-out", out, "-recursive")
+	assert.Equal(t, exitFailed, got.status)
+	assert.Regexp(t, "a subfolder is left out: .*blocked", got.stderr)
+	assert.Equal(t, []string{"a_thumb.jpg"}, list(t, filepath.Join(out, "free")))
 }
 
 func TestBrokenFileIsNamedAndTheRestAreDone(t *testing.T) {

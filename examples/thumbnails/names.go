@@ -84,3 +84,6 @@ func isAwkward(r rune) bool {
 func nameKey(name string) string {
 	return norm.NFD.String(cases.Fold().String(strings.ToUpper(norm.NFD.String(name))))
 }
+
+// hasSuffix reports whether name ends as a thumbnail's does.
+func hasSuffix(name string) bool { return strings.HasSuffix(nameKey(name), suffix) }

@@ -13,6 +13,7 @@ type options struct {
 	width, workers int
 	maxPixels      int64
 	processes      bool
+	recursive      bool
 }
 
 // parseOptions reads the command line. It explains any mistake on stderr.
@@ -22,6 +23,7 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 	flags.SetOutput(stderr)
 	flags.StringVar(&opts.in, "in", "", "`folder` of JPEG, PNG and WebP pictures (default: generated samples)")
 	flags.StringVar(&opts.out, "out", "thumbnails", "`folder` for the thumbnails")
+	flags.BoolVar(&opts.recursive, "recursive", false, "do the subfolders too, each into a folder of the same name")
 	flags.IntVar(&opts.width, "width", 800, "greatest width of a thumbnail, in `pixels`")
 	flags.IntVar(&opts.workers, "workers", 0, "`number` of workers (default: one for each processor)")
 	flags.Int64Var(&opts.maxPixels, "max-pixels", thumb.DefaultMaxPixels, "refuse pictures with more than this `number` of pixels")

@@ -13,96 +13,108 @@ import (
 
 var extensions = []string{".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp"}
 
-// plan returns a job for each picture, in order of name, and the number of
-// visible entries that are not pictures. It makes the output folder.
-func plan(opts options) (jobs []thumb.Job, others int, err error) {
+// A plan is the work of one run.
+type plan struct {
+	jobs     []thumb.Job // folder by folder, in order of name
+	folders  []string    // for each job, its folder's path below -in and -out
+	others   int         // the visible entries that are left out
+	problems []error     // with subfolders
+}
+
+// A source is a folder that has pictures.
+type source struct {
+	path     string // below -in; "" for that itself
+	pictures []string
+}
+
+// A planner finds the pictures, and then names their thumbnails.
+type planner struct {
+	plan
+	opts    options
+	sources []source
+	linked  []string // files named like thumbnails, which pictures are links to
+}
+
+// makePlan returns a job for each picture. It makes the output folders.
+func makePlan(opts options) (plan, error) {
 	entries, err := os.ReadDir(opts.in)
 	if err != nil {
-		return nil, 0, fmt.Errorf("%w; give -in a folder that you can read", err)
+		return plan{}, fmt.Errorf("%w; give -in a folder that you can read", err)
 	}
 	out, err := openOutput(opts.out)
 	if err != nil {
-		return nil, 0, fmt.Errorf("%w; give -out a folder that you can write to", err)
+		return plan{}, fmt.Errorf("%w; give -out a folder that you can write to", err)
 	}
+	p := planner{opts: opts}
+	// A walk may come upon the output, so it takes no thumbnail for a picture.
+	p.scan("", entries, opts.recursive || out.is(opts.in))
 
-	var pictures []string
-	inPlace := out.is(opts.in)
+	// Folders that some file system would take for one share their names.
+	given := map[string][]string{}
+	for _, s := range p.sources {
+		out, err := openOutput(join(opts.out, s.path))
+		if err != nil {
+			p.problems = append(p.problems, err)
+			continue
+		}
+		key := nameKey(out.path)
+		names := thumbnailNames(s.pictures, slices.Concat(out.keep, out.holding(p.linked), given[key]))
+		given[key] = append(given[key], names...)
+		for i, name := range names {
+			p.folders = append(p.folders, s.path)
+			p.jobs = append(p.jobs, thumb.Job{
+				Src:       join(opts.in, filepath.Join(s.path, s.pictures[i])),
+				Dst:       filepath.Join(out.path, name),
+				Width:     opts.width,
+				MaxPixels: opts.maxPixels,
+			})
+		}
+	}
+	return p.plan, nil
+}
+
+// scan notes the pictures among the entries of a folder, and with -recursive those below it.
+func (p *planner) scan(folder string, entries []fs.DirEntry, skipThumbnails bool) {
+	var pictures, subfolders []string
 	for _, entry := range entries {
-		switch name := entry.Name(); {
-		case strings.HasPrefix(name, "."), inPlace && out.thumbnails[name]:
+		name := entry.Name()
+		path := join(p.opts.in, filepath.Join(folder, name))
+		switch {
+		case strings.HasPrefix(name, "."), skipThumbnails && hasSuffix(name) && thumb.IsThumbnail(path):
+		case entry.IsDir() && p.opts.recursive:
+			subfolders = append(subfolders, filepath.Join(folder, name))
 		case entry.IsDir(), !slices.Contains(extensions, strings.ToLower(filepath.Ext(name))):
-			others++
+			p.others++
 		default:
 			pictures = append(pictures, name)
 			if entry.Type()&fs.ModeSymlink != 0 {
-				out.keepTarget(join(opts.in, name))
+				p.noteLink(path)
 			}
 		}
 	}
-	for i, name := range thumbnailNames(pictures, out.keep) {
-		jobs = append(jobs, thumb.Job{
-			Src:       join(opts.in, pictures[i]),
-			Dst:       filepath.Join(out.path, name),
-			Width:     opts.width,
-			MaxPixels: opts.maxPixels,
-		})
+	if len(pictures) > 0 {
+		p.sources = append(p.sources, source{folder, pictures})
+		// Made now, the folder is among the names that its parent's thumbnails avoid.
+		_ = os.MkdirAll(join(p.opts.out, folder), 0o777) // openOutput reports a failure
 	}
-	return jobs, others, nil
+	for _, subfolder := range subfolders {
+		entries, err := os.ReadDir(join(p.opts.in, subfolder))
+		if err != nil {
+			p.problems = append(p.problems, err)
+		}
+		p.scan(subfolder, entries, skipThumbnails)
+	}
+}
+
+// noteLink protects the picture behind a link, which may be an old thumbnail.
+func (p *planner) noteLink(link string) {
+	if target, err := filepath.EvalSymlinks(link); err == nil && hasSuffix(target) {
+		p.linked = append(p.linked, target)
+	}
 }
 
 // join is filepath.Join without the cleaning, which would change the meaning of
 // a ".." that follows a link.
 func join(dir, name string) string {
 	return strings.TrimSuffix(dir, string(filepath.Separator)) + string(filepath.Separator) + name
-}
-
-// An output is the folder for the thumbnails, as it was before the run.
-type output struct {
-	path       string // free of links
-	info       fs.FileInfo
-	thumbnails map[string]bool // from earlier runs
-	keep       []string        // names that must not be written
-}
-
-func openOutput(dir string) (*output, error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, err
-	}
-	dir, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return nil, err
-	}
-	info, err := os.Stat(dir)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	out := &output{path: dir, info: info, thumbnails: map[string]bool{}}
-	for _, entry := range entries {
-		name := entry.Name()
-		switch {
-		case !strings.HasSuffix(nameKey(name), suffix):
-		case thumb.IsThumbnail(filepath.Join(dir, name)):
-			out.thumbnails[name] = true
-		default:
-			out.keep = append(out.keep, name)
-		}
-	}
-	return out, nil
-}
-
-// is reports whether dir is this folder, by whatever path.
-func (o *output) is(dir string) bool {
-	info, err := os.Stat(dir)
-	return err == nil && os.SameFile(info, o.info)
-}
-
-// keepTarget protects the picture behind a link, which may be an old thumbnail.
-func (o *output) keepTarget(link string) {
-	if target, err := filepath.EvalSymlinks(link); err == nil && o.is(filepath.Dir(target)) {
-		o.keep = append(o.keep, filepath.Base(target))
-	}
 }

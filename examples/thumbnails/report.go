@@ -26,18 +26,23 @@ type report struct {
 	bar            *progressbar.ProgressBar
 	column         int // width of the names, in terminal cells
 
-	total, made, failed int
-	bytes               int64
+	work         plan
+	made, failed int
+	bytes        int64
 }
 
-func (r *report) start(jobs []thumb.Job) {
-	r.total = len(jobs)
-	for _, job := range jobs {
-		r.column = max(r.column, min(uniseg.StringWidth(baseName(job.Src)), maxColumn))
+func (r *report) start(work plan) {
+	r.work, r.failed = work, len(work.problems)
+	for _, err := range work.problems {
+		r.problem("a subfolder is left out: " + err.Error())
+	}
+	for i := range work.jobs {
+		name, _ := r.names(i)
+		r.column = max(r.column, min(uniseg.StringWidth(name), maxColumn))
 	}
 	file, ok := r.stderr.(*os.File)
-	r.bar = progressbar.NewOptions(len(jobs),
-		progressbar.OptionSetVisibility(len(jobs) > 0 && ok && term.IsTerminal(int(file.Fd()))),
+	r.bar = progressbar.NewOptions(len(work.jobs),
+		progressbar.OptionSetVisibility(len(work.jobs) > 0 && ok && term.IsTerminal(int(file.Fd()))),
 		progressbar.OptionSetWriter(r.stderr),
 		progressbar.OptionSetRenderBlankState(true),
 		progressbar.OptionShowCount(),
@@ -45,10 +50,16 @@ func (r *report) start(jobs []thumb.Job) {
 	)
 }
 
+// names returns the paths of a job's picture and thumbnail, below -in and -out.
+func (r *report) names(job int) (picture, thumbnail string) {
+	short := func(path string) string { return printable(filepath.Join(r.work.folders[job], filepath.Base(path))) }
+	return short(r.work.jobs[job].Src), short(r.work.jobs[job].Dst)
+}
+
 // add prints the outcome of one job above the bar.
-func (r *report) add(job thumb.Job, result thumb.Result, err error) {
+func (r *report) add(job int, result thumb.Result, err error) {
 	_ = r.bar.Clear()
-	name := baseName(job.Src)
+	name, thumbnail := r.names(job)
 	if errors.Is(err, thumb.ErrTooLarge) {
 		err = fmt.Errorf("%w; raise it with -max-pixels", err)
 	}
@@ -59,23 +70,25 @@ func (r *report) add(job thumb.Job, result thumb.Result, err error) {
 		r.made++
 		r.bytes += result.Bytes
 		padding := strings.Repeat(" ", max(0, r.column-uniseg.StringWidth(name)))
-		r.printf("%s%s → %s  (%dx%d, %s)\n", name, padding, baseName(job.Dst), result.Width, result.Height, kilobytes(result.Bytes))
+		r.printf("%s%s → %s  (%dx%d, %s)\n", name, padding, thumbnail, result.Width, result.Height, kilobytes(result.Bytes))
 	}
 	_ = r.bar.Add(1)
 }
 
 // finish removes the bar and prints the totals.
-func (r *report) finish(dir string, others int) {
+func (r *report) finish(opts options) {
 	_ = r.bar.Clear()
-	if r.total == 0 {
+	if len(r.work.jobs) == 0 {
 		r.printf("No JPEG, PNG or WebP files to process.\n")
 	} else {
-		r.printf("\nProcessed %d of %d files, %s in total, into %s\n", r.made, r.total, kilobytes(r.bytes), printable(dir))
+		r.printf("\nProcessed %d of %d files, %s in total, into %s\n", r.made, len(r.work.jobs), kilobytes(r.bytes), printable(opts.out))
 	}
 	if r.failed > 0 {
 		r.printf("Failed: %d\n", r.failed)
 	}
-	if others > 0 {
+	if others := r.work.others; others > 0 && opts.recursive {
+		r.printf("Other files left out: %d\n", others)
+	} else if others > 0 {
 		r.printf("Subfolders and other files left out: %d\n", others)
 	}
 }
@@ -85,8 +98,6 @@ func (r *report) printf(format string, args ...any) { _, _ = fmt.Fprintf(r.stdou
 func (r *report) problem(text string) { _, _ = fmt.Fprintln(r.stderr, "thumbnails:", printable(text)) }
 
 func kilobytes(n int64) string { return fmt.Sprintf("%.1f KB", float64(n)/1024) }
-
-func baseName(path string) string { return printable(filepath.Base(path)) }
 
 // printable quotes text if it is not safe to print as it is.
 func printable(text string) string {

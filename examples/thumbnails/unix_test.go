@@ -38,6 +38,30 @@ func TestInputIsALinkToAnOldThumbnail(t *testing.T) {
 	assert.Equal(t, []string{"a.jpg_thumb.jpg", "a_thumb.jpg", "b_thumb.jpg"}, list(t, out))
 }
 
+func TestOutputObeysTheUmask(t *testing.T) {
+	in, out := folder(t, map[string]string{"sub/a.jpg": "grey.jpg"}), t.TempDir()
+	defer syscall.Umask(syscall.Umask(0))
+	mode := func(path string) os.FileMode {
+		info, err := os.Stat(filepath.Join(out, path))
+		require.NoError(t, err)
+		return info.Mode().Perm()
+	}
+	for _, mask := range []os.FileMode{0o002, 0o077} { // the second run replaces the file
+		syscall.Umask(int(mask))
+		require.Equal(t, exitOK, command(t, "-in", in, "-out", out, "-recursive").status)
+		assert.Equal(t, 0o666&^mask, mode("sub/a_thumb.jpg"))
+	}
+	assert.Equal(t, os.FileMode(0o775), mode("sub"))
+}
+
+func TestLinksAmongSubfolders(t *testing.T) {
+	in, out := folder(t, map[string]string{"one/a.jpg": "grey.jpg", "two/a.jpg": "baseline.jpg"}), t.TempDir()
+	require.NoError(t, os.Symlink("..", filepath.Join(in, "one", "loop")))
+	require.NoError(t, os.Symlink("one", filepath.Join(out, "two")))
+	require.Equal(t, exitOK, command(t, "-in", in, "-out", out, "-recursive").status)
+	assert.Equal(t, []string{"a.jpg_thumb.jpg", "a_thumb.jpg"}, list(t, filepath.Join(out, "one")))
+}
+
 func TestOddEntries(t *testing.T) {
 	in := folder(t, map[string]string{
 		"bad\x1b[2J.jpg": "", "two\nlines.jpg": "grey.jpg", strings.Repeat("n", 251) + ".jpg": "grey.jpg",
@@ -51,7 +75,7 @@ func TestOddEntries(t *testing.T) {
 	assert.Equal(t, exitFailed, got.status)
 	assert.Contains(t, got.stderr, `"bad\x1b[2J.jpg": not a JPEG`)
 	assert.Contains(t, got.stderr, "pipe.jpg: not a regular file")
-	assert.Contains(t, got.stderr, "dangling.jpg: ")
+	assert.Contains(t, got.stderr, "dangling.jpg: it is a link to nowhere, which is missing")
 	assert.Contains(t, got.stdout, `"two\nlines.jpg"`)
 	assert.Equal(t, []string{strings.Repeat("n", maxStem) + suffix, "pipe_thumb.jpg", "two_lines_thumb.jpg"}, list(t, out))
 }

@@ -1,11 +1,10 @@
 package thumb
 
 import (
+	"bytes"
 	"image"
 	"image/color"
 	"image/draw"
-
-	"github.com/bep/imagemeta"
 )
 
 // A rowFunc returns row y of a grey picture. It may use buf, which is as long as
@@ -17,15 +16,31 @@ func planeRows(pix []uint8, stride int) rowFunc {
 	return func(y int, buf []uint8) []uint8 { return pix[y*stride:][:len(buf)] }
 }
 
-// greyRows returns the brightness of the picture as seen over white. Like all
-// that a decoder returns, its pixels start at (0, 0).
+// greyRows returns the brightness of the picture as seen over white.
 func (p picture) greyRows() rowFunc {
+	rows, size := p.pixelRows(), p.pixels.Bounds().Size()
+	if size == p.canvas {
+		return rows
+	}
+	white, line := bytes.Repeat([]uint8{255}, p.canvas.X), make([]uint8, size.X)
+	return func(y int, buf []uint8) []uint8 {
+		copy(buf, white)
+		if y -= p.offset.Y; y >= 0 && y < size.Y {
+			copy(buf[p.offset.X:], rows(y, line))
+		}
+		return buf
+	}
+}
+
+// pixelRows is greyRows without the canvas. Like all that a decoder returns, the
+// pixels start at (0, 0).
+func (p picture) pixelRows() rowFunc {
 	switch img := p.pixels.(type) {
 	case *image.Gray:
 		return planeRows(img.Pix, img.Stride)
 	case *image.YCbCr:
 		rows := planeRows(img.Y, img.YStride)
-		if p.format == imagemeta.WebP {
+		if p.videoRange {
 			return mapped(rows, videoLevels())
 		}
 		return rows

@@ -6,26 +6,42 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	_ "image/png" // registers the format; thumb.go imports image/jpeg
 	"io"
+	"io/fs"
 	"os"
 
-	"github.com/bep/imagemeta"
-	_ "golang.org/x/image/webp" // registers the format
+	"github.com/gabriel-vasile/mimetype"
 )
 
 // maxSide bounds each side of a picture, as libpng does. The memory for scaling
 // follows the sides, so the pixel limit alone would not bound it.
 const maxSide = 1_000_000
 
-// formats maps the names that package image gives to the supported formats.
-var formats = map[string]imagemeta.ImageFormat{"jpeg": imagemeta.JPEG, "png": imagemeta.PNG, "webp": imagemeta.WebP}
-
 // A picture is a decoded file.
 type picture struct {
-	pixels      image.Image
-	format      imagemeta.ImageFormat
-	orientation orientation
+	pixels image.Image
+	// canvas is the picture's size, and offset is where on it the pixels lie. They
+	// fill it, except in a frame of an animation.
+	canvas, offset image.Point
+	videoRange     bool // luma runs from 16 to 235
+	orientation    orientation
+}
+
+// A format is a file, read as one kind of picture.
+type format interface {
+	header() (image.Config, error)
+	decode() (picture, error)
+	// metadata yields the blocks that may hold an orientation, in the file's order.
+	metadata(yield func(blockKind, []byte) bool)
+	// explain says why header or decode failed with err.
+	explain(err error) error
+}
+
+// A file is an open picture, which can be read any number of times.
+type file struct{ *io.SectionReader }
+
+func (f file) from(offset int64) *bufio.Reader {
+	return bufio.NewReaderSize(io.NewSectionReader(f, offset, f.Size()-offset), 32<<10)
 }
 
 // load decodes the file at path, once its header has shown it to be small enough.
@@ -33,6 +49,11 @@ func load(ctx context.Context, path string, maxPixels int64) (picture, error) {
 	// Stat comes first because opening a named pipe blocks.
 	info, err := os.Stat(path)
 	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if target, linkErr := os.Readlink(path); linkErr == nil {
+			return picture{}, fmt.Errorf("it is a link to %s, which is missing: %w", target, err)
+		}
+		return picture{}, err
 	case err != nil:
 		return picture{}, err
 	case !info.Mode().IsRegular():
@@ -46,59 +67,87 @@ func load(ctx context.Context, path string, maxPixels int64) (picture, error) {
 	}
 	defer f.Close() //nolint:errcheck // it was only read
 
-	pic, err := decode(io.NewSectionReader(interruptible{ctx, f}, 0, info.Size()), maxPixels)
-	if ctx.Err() != nil {
-		return picture{}, ctx.Err()
+	source := &interruptible{ctx: ctx, file: f}
+	pic, err := decode(file{io.NewSectionReader(source, 0, info.Size())}, maxPixels)
+	if source.err != nil { // a decoder would blame the picture
+		return picture{}, source.err
 	}
 	return pic, err
 }
 
-func decode(file *io.SectionReader, maxPixels int64) (picture, error) {
-	fromStart := func() *io.SectionReader { return io.NewSectionReader(file, 0, file.Size()) }
-
-	header, name, err := image.DecodeConfig(fromStart())
-	format, known := formats[name]
-	switch w, h := header.Width, header.Height; {
-	case !known && (err == nil || errors.Is(err, image.ErrFormat)):
-		return picture{}, errors.New("not a JPEG, PNG or WebP picture; convert it to one of those")
+// identify goes by the contents, since names are often wrong.
+func identify(f file) (format, error) {
+	kind, err := mimetype.DetectReader(f.from(0))
+	switch {
 	case err != nil:
-		return picture{}, undecodable(err)
+		return nil, err
+	case kind.Is("image/jpeg"):
+		return jpegFile{f}, nil
+	case kind.Is("image/png"), kind.Is("image/vnd.mozilla.apng"):
+		return pngFile{f}, nil
+	case kind.Is("image/webp"):
+		return webpFile{f}, nil
+	case kind.Extension() == "":
+		return nil, errors.New("not a JPEG, PNG or WebP picture, nor any well-known kind of file; copy it again from its source")
+	}
+	return nil, fmt.Errorf("not a JPEG, PNG or WebP picture, but a %s file (%s); convert it, or copy it again from its source", kind.Extension(), kind)
+}
+
+func decode(f file, maxPixels int64) (picture, error) {
+	format, err := identify(f)
+	if err != nil {
+		return picture{}, err
+	}
+	header, err := format.header()
+	switch w, h := header.Width, header.Height; {
+	case err != nil:
+		return picture{}, format.explain(err)
 	case w < 1 || h < 1:
-		return picture{}, undecodable(errors.New("it has no pixels"))
+		return picture{}, format.explain(errors.New("it has no pixels"))
 	case int64(w)*int64(h) > maxPixels:
 		return picture{}, fmt.Errorf("%dx%d is %w of %d", w, h, ErrTooLarge, maxPixels)
 	case max(w, h) > maxSide:
 		return picture{}, fmt.Errorf("%dx%d has a side of more than %d pixels; crop it", w, h, maxSide)
 	}
 
-	pixels, _, err := image.Decode(bufio.NewReaderSize(fromStart(), 64<<10))
+	pic, err := format.decode()
 	if err != nil {
-		if format == imagemeta.WebP && isAnimated(fromStart()) {
-			return picture{}, errors.New("animated WebP is not supported; save one frame as a still picture")
-		}
-		return picture{}, undecodable(err)
+		return picture{}, format.explain(err)
 	}
-	return picture{pixels, format, readOrientation(fromStart(), format)}, nil
+	pic.canvas = image.Pt(header.Width, header.Height)
+	if frame := pic.pixels.Bounds().Add(pic.offset); !frame.In(image.Rectangle{Max: pic.canvas}) {
+		return picture{}, damaged(fmt.Errorf("its pixels, %v, lie outside its %dx%d", frame, header.Width, header.Height))
+	}
+	pic.orientation = readOrientation(format.metadata)
+	return pic, nil
 }
 
-func undecodable(err error) error {
-	return fmt.Errorf("cannot decode it (%w); copy it again from its source, or save it anew from an editor", err)
+var errCutShort = errors.New("the file is cut short; copy it again from its source")
+
+func damaged(err error) error {
+	return fmt.Errorf("the file is damaged (%w); copy it again from its source, or save it anew from an editor", err)
 }
 
-func isAnimated(webp io.ReadSeeker) bool {
-	meta, err := imagemeta.Decode(imagemeta.Options{R: webp, ImageFormat: imagemeta.WebP, Sources: imagemeta.CONFIG})
-	return err == nil && meta.ImageConfig.FrameCount > 1
+// unsupported is for a sound file that the decoder cannot read.
+func unsupported(what string) error {
+	return fmt.Errorf("%s is not supported; save it anew from an editor, with the usual settings", what)
 }
 
 // An interruptible file fails its reads once ctx has ended, which stops a decoder.
 type interruptible struct {
 	ctx  context.Context
 	file io.ReaderAt
+	err  error // of the read that failed
 }
 
-func (r interruptible) ReadAt(p []byte, offset int64) (int, error) {
+func (r *interruptible) ReadAt(p []byte, offset int64) (int, error) {
 	if err := r.ctx.Err(); err != nil {
+		r.err = err
 		return 0, err
 	}
-	return r.file.ReadAt(p, offset)
+	n, err := r.file.ReadAt(p, offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.err = err
+	}
+	return n, err
 }

@@ -13,8 +13,6 @@ import (
 	"image/jpeg"
 	"io"
 	"os"
-
-	"github.com/moby/sys/atomicwriter"
 )
 
 const (
@@ -46,8 +44,9 @@ type Result struct {
 }
 
 // Make scales job.Src down, turns it grey and upright, and writes it to job.Dst,
-// replacing any regular file there. Transparent parts become white. The file
-// appears whole or not at all, even if ctx ends.
+// replacing any regular file there. Transparent parts become white, and an
+// animation gives its first frame. The file appears whole or not at all, even if
+// ctx ends.
 func Make(ctx context.Context, job Job) (Result, error) {
 	if job.Width < 1 {
 		return Result{}, fmt.Errorf("the width is %d; ask for at least 1 pixel", job.Width)
@@ -67,7 +66,7 @@ func Make(ctx context.Context, job Job) (Result, error) {
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
 	}
-	if err := atomicwriter.WriteFile(job.Dst, data, 0o644); err != nil {
+	if err := save(job.Dst, data); err != nil {
 		return Result{}, fmt.Errorf("cannot save the thumbnail: %w", err)
 	}
 	return Result{Width: small.Rect.Dx(), Height: small.Rect.Dy(), Bytes: int64(len(data))}, nil
@@ -76,9 +75,9 @@ func Make(ctx context.Context, job Job) (Result, error) {
 // thumbnail does the costly steps on as little data as it can: it scales one
 // channel rather than three, and turns the small picture rather than the large.
 func (p picture) thumbnail(width int) *image.Gray {
-	size := p.orientation.apply(p.pixels.Bounds().Size())
+	size := p.orientation.apply(p.canvas)
 	size = p.orientation.apply(fit(size, width))
-	return p.orientation.upright(shrink(p.greyRows(), p.pixels.Bounds().Size(), size))
+	return p.orientation.upright(shrink(p.greyRows(), p.canvas, size))
 }
 
 // fit returns the largest size with the proportions of size that is within it,
@@ -89,12 +88,9 @@ func fit(size image.Point, width int) image.Point {
 	return image.Pt(max(1, int(x*scale+0.5)), max(1, int(y*scale+0.5)))
 }
 
-const (
-	startOfImage = "\xff\xd8"
-	// signature starts every thumbnail. It ends in a JPEG comment segment, whose
-	// length counts its own two bytes.
-	signature = startOfImage + "\xff\xfe\x00\x14Cloister thumbnail"
-)
+// signature starts every thumbnail. It ends in a JPEG comment segment, whose
+// length counts its own two bytes.
+const signature = startOfImage + "\xff\xfe\x00\x14Cloister thumbnail"
 
 func encode(img *image.Gray) ([]byte, error) {
 	var buf bytes.Buffer

@@ -1,12 +1,15 @@
 package thumb_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"hash/crc32"
 	"image"
+	"image/draw"
 	"image/jpeg"
 	"image/png"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -60,16 +63,24 @@ func refused(ctx context.Context, t *testing.T, job thumb.Job) error {
 	return err
 }
 
+// upright is the quarters of the fixtures: red, green, blue and black.
+var upright = []float64{76, 150, 29, 0}
+
+// quarters returns the grey at the middle of each quarter of img, in reading order.
+func quarters(img *image.Gray) (greys []float64) {
+	for _, p := range []image.Point{{1, 1}, {3, 1}, {1, 3}, {3, 3}} {
+		greys = append(greys, float64(img.GrayAt(img.Rect.Min.X+p.X*img.Rect.Dx()/4, img.Rect.Min.Y+p.Y*img.Rect.Dy()/4).Y))
+	}
+	return greys
+}
+
 func TestEveryKindOfFileGivesTheSameUprightPicture(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.*[gp]")
 	require.NoError(t, err)
-	require.Len(t, paths, 28)
+	require.Len(t, paths, 30)
 	for _, path := range paths {
 		name := filepath.Base(path)
-		if name == "animated.webp" {
-			continue
-		}
-		want := []float64{76, 150, 29, 0}
+		want := upright
 		if strings.HasPrefix(name, "alpha") {
 			want = []float64{76, 255, 29, 127}
 		}
@@ -77,11 +88,7 @@ func TestEveryKindOfFileGivesTheSameUprightPicture(t *testing.T) {
 			for width, size := range map[int]image.Point{60: {60, 40}, 80: {80, 53}, 800: {96, 64}} {
 				img := made(t, jobFor(t, fixture(t, name), width))
 				require.Equal(t, size, img.Rect.Size())
-				var got []float64
-				for _, p := range []image.Point{{1, 1}, {3, 1}, {1, 3}, {3, 3}} {
-					got = append(got, float64(img.GrayAt(p.X*size.X/4, p.Y*size.Y/4).Y))
-				}
-				assert.InDeltaSlice(t, want, got, 3, "width %d", width)
+				assert.InDeltaSlice(t, want, quarters(img), 3, "width %d", width)
 			}
 		})
 	}
@@ -130,17 +137,32 @@ func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
 		data := fixture(t, name)
 		return data[:len(data)-20]
 	}
+	changed := func(name, mark string, offset int, value byte) []byte {
+		data := fixture(t, name)
+		data[strings.Index(string(data), mark)+offset] = value
+		return data
+	}
 	for name, c := range map[string]struct {
 		data []byte
 		want string
 	}{
 		"empty":          {nil, "the file is empty"},
-		"text":           {[]byte("<html>Not found</html>"), "not a JPEG, PNG or WebP"},
-		"header cut":     {fixture(t, "baseline.jpg")[:40], "cannot decode"},
-		"truncated JPEG": {truncated("baseline.jpg"), "cannot decode"},
-		"truncated PNG":  {truncated("rgb.png"), "cannot decode"},
-		"truncated WebP": {truncated("lossy.webp"), "cannot decode"},
-		"animated":       {fixture(t, "animated.webp"), "animated WebP"},
+		"text":           {[]byte("<html>Not found</html>"), "not a JPEG, PNG or WebP picture, but a .html file"},
+		"HEIC":           {[]byte("\x00\x00\x00\x18ftypheic\x00\x00\x00\x00mif1heic"), "but a .heic file"},
+		"zeros":          {make([]byte, 100), "nor any well-known kind"},
+		"header cut":     {fixture(t, "baseline.jpg")[:40], "cut short"},
+		"truncated JPEG": {truncated("baseline.jpg"), "cut short"},
+		"truncated PNG":  {truncated("rgb.png"), "cut short"},
+		"truncated WebP": {truncated("lossy.webp"), "cut short"},
+		"damaged PNG":    {changed("rgb.png", "IDAT", 10, 0), "damaged"},
+		"damaged WebP":   {changed("lossy.webp", "\x9d\x01\x2a", 0, 0), "damaged"},
+		"damaged JPEG":   {changed("baseline.jpg", "\xff\xdb", 4, 9), "damaged"},
+		"stray frame":    {changed("animated.webp", "ANMF", 8, 200), "outside the picture"},
+		"arithmetic":     {fixture(t, "other/arithmetic.jpg"), "arithmetic coding is not supported"},
+		"restarts":       {fixture(t, "other/progressive-restarts.jpg"), "restart markers is not supported"},
+		"12-bit":         {changed("baseline.jpg", "\xff\xc0", 4, 12), "12-bit JPEG is not supported"},
+		"lossless":       {changed("baseline.jpg", "\xff\xc0", 1, 0xc3), "lossless JPEG is not supported"},
+		"iOS PNG":        {slices.Insert(changed("rgb.png", "IDAT", 4, 0), 8, []byte(pngChunk("CgBI", "P\x00 \x06"))...), "CgBI"}, // which has no zlib header
 		"huge":           {headerOnly(t, 50_000, 50_000), "50000x50000 is over the pixel limit of 100000000"},
 		"endless":        {headerOnly(t, 2_000_000, 1), "a side of more than 1000000 pixels"},
 	} {
@@ -158,23 +180,44 @@ func TestPixelLimitIsInclusive(t *testing.T) {
 	assert.Equal(t, 48, made(t, job).Rect.Dx())
 }
 
-func TestDamagedMetadataDoesNotLoseThePicture(t *testing.T) {
-	data := fixture(t, "exif6.jpg")
-	at := strings.Index(string(data), "Exif\x00\x00")
-	require.Positive(t, at)
-	copy(data[at+6:], "garbage!")
-	assert.Equal(t, image.Pt(64, 96), made(t, jobFor(t, data, 800)).Rect.Size())
+func TestMotionJPEGFrames(t *testing.T) {
+	source, err := png.Decode(bytes.NewReader(fixture(t, "rgb.png")))
+	require.NoError(t, err)
+	grey := image.NewGray(source.Bounds())
+	draw.Draw(grey, grey.Rect, source, image.Point{}, draw.Src)
+	for _, img := range []image.Image{source, grey} {
+		var whole bytes.Buffer
+		require.NoError(t, jpeg.Encode(&whole, img, nil))
+		data := whole.Bytes()
+		tables := bytes.Index(data, []byte("\xff\xc4"))
+		frame := string(slices.Delete(data, tables, tables+2+int(binary.BigEndian.Uint16(data[tables+2:]))))
+		open := strings.TrimSuffix(frame, "\xff\xd9")
+		for name, file := range map[string]string{"no tables": frame, "no end": open, "padded": open + "\x00\x00\x00", "two frames": frame + frame} {
+			assert.InDeltaSlice(t, upright, quarters(made(t, jobFor(t, []byte(file), 800))), 3, name)
+		}
+	}
 }
 
-func TestWebPWithAJPEGStyleEXIFHeader(t *testing.T) {
-	const header = "Exif\x00\x00"
-	data := fixture(t, "exif8.webp")
-	at := strings.Index(string(data), "EXIF")
-	for _, size := range [][]byte{data[4:], data[at+4:]} {
-		binary.LittleEndian.PutUint32(size, binary.LittleEndian.Uint32(size)+uint32(len(header)))
+func TestAFirstFrameHasItsPlaceOnTheCanvas(t *testing.T) {
+	img := made(t, jobFor(t, fixture(t, "other/offset-frame.webp"), 800))
+	require.Equal(t, image.Pt(192, 128), img.Rect.Size())
+	assert.InDeltaSlice(t, []float64{255, 255, 255}, quarters(img)[:3], 1)
+	assert.InDeltaSlice(t, upright, quarters(img.SubImage(image.Rect(96, 64, 192, 128)).(*image.Gray)), 3)
+}
+
+func TestAChangedByteGivesAPictureOrAnError(t *testing.T) {
+	for _, name := range []string{"alpha-animated.webp", "exif8.webp", "exif6.png", "exif6.jpg"} {
+		data, random := fixture(t, name), rand.New(rand.NewPCG(1, 2))
+		job := jobFor(t, data, 8)
+		job.MaxPixels, job.Dst = 100_000, filepath.Join(t.TempDir(), "missing", "out.jpg") // saving is slow
+		for range 150 {
+			broken := slices.Clone(data)
+			broken[random.IntN(min(len(data), 300))] = byte(random.Uint32())
+			require.NoError(t, os.WriteFile(job.Src, broken, 0o600))
+			_, err := thumb.Make(t.Context(), job)
+			require.Regexp(t, "cannot save|cut short|damaged|not supported|not a JPEG|pixel limit", err.Error())
+		}
 	}
-	data = slices.Insert(data, at+8, []byte(header)...)
-	assert.Equal(t, image.Pt(96, 64), made(t, jobFor(t, data, 800)).Rect.Size())
 }
 
 func TestBadJobs(t *testing.T) {

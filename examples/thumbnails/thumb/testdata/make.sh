@@ -1,5 +1,5 @@
 #!/bin/sh
-# Rebuilds the fixtures with ImageMagick, cwebp, img2webp and exiftool.
+# Rebuilds the fixtures with ImageMagick, the WebP tools, jpegtran and exiftool.
 # Shown upright, each is 96x64: red, green over blue, black. In the alpha ones
 # the green quarter is fully transparent and the black one half transparent.
 set -eu
@@ -30,6 +30,13 @@ cwebp -quiet -lossless rgb.png -o lossless.webp
 cwebp -quiet -q 95 -exact alpha.png -o alpha-lossy.webp
 cwebp -quiet -lossless -exact alpha.png -o alpha-lossless.webp
 img2webp rgb.png alpha.png -o animated.webp
+img2webp -lossy -q 95 alpha.png rgb.png -o alpha-animated.webp
+
+# Each of these has a test of its own.
+mkdir -p other
+webpmux -frame lossy.webp +100+96+64 -frame lossless.webp +100 -o other/offset-frame.webp
+jpegtran -arithmetic baseline.jpg >other/arithmetic.jpg
+jpegtran -progressive -restart 1 baseline.jpg >other/progressive-restarts.jpg
 
 # turned N FILE OPERATION stores the picture so that orientation N shows it upright.
 turned() {
@@ -49,3 +56,5 @@ turned 6 exif6.png -rotate 270
 turned 8 exif8.webp -rotate 90 -quality 95
 turned 6 exif6-lossless.webp -rotate 270 -define webp:lossless=true
 turned 9 exif-invalid.jpg
+solid -rotate 270 +repage xmp6.jpg
+exiftool -q -overwrite_original -n -XMP:Orientation=6 xmp6.jpg
