@@ -98,6 +98,15 @@ func Constants() Range {
 	return Range{}
 }
 
+// IsPlugin reports whether m was loaded after the executable.
+func (m *Module) IsPlugin() bool { return m != firstModule() }
+
+// IsConstant reports whether addr is in a module and in none of its variables.
+func IsConstant(addr uintptr) bool {
+	m := ModuleOf(addr)
+	return m != nil && !m.hasVariable(addr)
+}
+
 // IsVariable reports whether p points into a package variable. That includes
 // the unnamed ones behind declarations such as var x = &T{}, and the one address
 // that the runtime gives to all allocations of no size.
