@@ -21,6 +21,7 @@ type wireWriter struct {
 	splices []splice
 	owed    int // bytes that count towards the size and are not in buf
 	limit   int // on size
+	format  Format
 }
 
 // A splice is the sender's memory, which belongs before buf[at].
@@ -32,8 +33,8 @@ type splice struct {
 // A wireMark is a state that a writer can return to.
 type wireMark struct{ len, splices, owed int }
 
-func newWireWriter(buf []byte, limit int) wireWriter {
-	return wireWriter{buf: buf, limit: len(buf) + min(limit, math.MaxInt/4)}
+func newWireWriter(buf []byte, f *Format) wireWriter {
+	return wireWriter{buf: buf, limit: len(buf) + min(f.Limit, math.MaxInt/4), format: *f}
 }
 
 func (w *wireWriter) size() int        { return len(w.buf) + w.owed }
@@ -97,6 +98,9 @@ func (w *wireWriter) flat(ops []wireOp, src unsafe.Pointer) {
 func (w *wireWriter) finish() []byte {
 	if len(w.splices) == 0 {
 		return w.buf
+	}
+	if w.size() > cap(w.buf) && w.format.Alloc != nil {
+		w.buf = append(w.format.Alloc(w.size()), w.buf...)
 	}
 	if w.size() > cap(w.buf) {
 		// Join is the one way to get memory that is not zeroed first.

@@ -20,6 +20,7 @@ type incoming struct {
 	// credit is how many bytes of the message no allocation has been charged to.
 	credit       int
 	memoryLeft   uint64
+	sameProgram  bool
 	received     receivedErrors
 	interiorWeak int
 	fixedZones   map[fixedZone]*time.Location
@@ -60,9 +61,10 @@ const (
 	memoryFloor    = 64 << 20
 )
 
-func newDecoder(data []byte, limit int) *decoder {
+func newDecoder(data []byte, f *Format) *decoder {
 	d := decoders.Get().(*decoder)
-	d.own.memoryLeft = max(memoryFloor, memoryPerLimit*min(uint64(limit), math.MaxInt/memoryPerLimit))
+	d.own.memoryLeft = max(memoryFloor, memoryPerLimit*min(uint64(f.Limit), math.MaxInt/memoryPerLimit))
+	d.own.sameProgram = f.SameProgram
 	d.wireReader, d.own.credit, d.incoming = wireReader{data: data}, len(data), &d.own
 	return d
 }

@@ -58,9 +58,9 @@ type wireTask struct {
 	at     *walk.Step
 }
 
-func newEncoder(buf []byte, limit int) *encoder {
+func newEncoder(buf []byte, f *Format) *encoder {
 	e := encoders.Get().(*encoder)
-	e.own.wireWriter = newWireWriter(buf, limit)
+	e.own.wireWriter = newWireWriter(buf, f)
 	e.outgoing = &e.own
 	return e
 }

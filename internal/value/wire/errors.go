@@ -29,6 +29,11 @@ const (
 // all of the chain but its sentinels, and then the end of the text. The shortest
 // encoding of an error takes six bytes, whatever the limit.
 func AppendError(buf []byte, err error, limit int) []byte {
+	return Format{Limit: limit}.AppendError(buf, err)
+}
+
+// AppendError is the function of that name, on the terms of f.
+func (f Format) AppendError(buf []byte, err error) []byte {
 	if err == nil {
 		return append(buf, heldNil)
 	}
@@ -38,18 +43,18 @@ func AppendError(buf []byte, err error, limit int) []byte {
 		case 1:
 			err = newStandIn(textOf(err), sentinelsUnder(err))
 		case 2:
-			err = newStandIn(shorten(textOf(err), limit/2), causesOf(err))
+			err = newStandIn(shorten(textOf(err), f.Limit/2), causesOf(err))
 		case 3:
-			err, limit = newStandIn(shorten(textOf(err), limit-overhead), nil), max(limit, overhead)
+			err, f.Limit = newStandIn(shorten(textOf(err), f.Limit-overhead), nil), max(f.Limit, overhead)
 		}
-		if out, ok := appendRecord(buf, err, limit); ok {
+		if out, ok := appendRecord(buf, err, &f); ok {
 			return out
 		}
 	}
 }
 
-func appendRecord(buf []byte, err error, limit int) ([]byte, bool) {
-	e := newEncoder(buf, limit)
+func appendRecord(buf []byte, err error, f *Format) ([]byte, bool) {
+	e := newEncoder(buf, f)
 	defer e.release()
 	e.byte(heldError)
 	if e.errorRecord(err); e.stopped() {
@@ -72,10 +77,15 @@ func shorten(text string, n int) string {
 // DecodeError returns the error that [AppendError] encoded as data, or else the
 // reason why data is no such encoding. It is as safe as [Codec.Decode].
 func DecodeError(data []byte, limit int) (decoded, malformed error) {
-	if len(data) > limit {
-		return nil, tooLarge(limit)
+	return Format{Limit: limit}.DecodeError(data)
+}
+
+// DecodeError is the function of that name, on the terms of f.
+func (f Format) DecodeError(data []byte) (decoded, malformed error) {
+	if len(data) > f.Limit {
+		return nil, tooLarge(f.Limit)
 	}
-	d := newDecoder(data, limit)
+	d := newDecoder(data, &f)
 	defer d.release()
 	defer catchDecodeFailure(&malformed)
 	return d.loneError(), nil
@@ -268,7 +278,7 @@ func (d *decoder) errorRecord() receivedError {
 func (d *decoder) errorValue(data []byte) (value receivedError, err error) {
 	r := &d.received
 	records, depth, weight := len(r.records), r.depth, r.weight
-	inner := newDecoder(data, 0)
+	inner := newDecoder(data, &Format{})
 	inner.incoming, r.weight = d.incoming, 1
 	defer func() {
 		inner.release()

@@ -30,13 +30,15 @@ type Codec[T any] struct{ t *wireType }
 
 // For returns the Codec of T. It also makes T, the types that T mentions, and
 // pointers to the named ones among them, decodable inside interfaces.
-func For[T any]() Codec[T] {
-	t := plans.Of(reflect.TypeFor[T]())
+func For[T any]() Codec[T] { return Codec[T]{announce(reflect.TypeFor[T]())} }
+
+func announce(typ reflect.Type) *wireType {
+	t := plans.Of(typ)
 	if !t.announced.Load() {
 		knownTypes.add(t.Go)
 		t.announced.Store(true)
 	}
-	return Codec[T]{t}
+	return t
 }
 
 // Fingerprint is equal in two programs exactly when their T has the same type
@@ -47,36 +49,17 @@ func (w Codec[T]) Fingerprint() [16]byte { return w.t.fingerprint() }
 // *transfer.Error or matches [ErrTooLarge], and comes with buf as it was.
 func (w Codec[T]) Append(buf []byte, v T, limit int) ([]byte, error) {
 	t := w.t.current()
-	if t.min > limit {
-		return buf, tooLarge(limit)
+	f := Format{Limit: limit}
+	if t.flat {
+		return f.appendFlat(buf, t, unsafe.Pointer(&v))
 	}
-	if !t.flat {
-		return appendDeep(buf, t, &v, limit)
-	}
-	out := newWireWriter(buf, limit)
-	if out.flat(t.ops, unsafe.Pointer(&v)); out.overflowed() {
-		return buf, tooLarge(limit)
-	}
-	return out.finish(), nil
-}
-
-func appendDeep[T any](buf []byte, t *wireType, v *T, limit int) ([]byte, error) {
-	e := newEncoder(buf, limit)
+	e := newEncoder(buf, &f)
 	defer e.release()
 	r := walk.TakeRoot[T](&e.State, &t.Type)
-	r.Src = *v
-	var err error
-	if e.encode(t, unsafe.Pointer(&r.Src)); e.Err != nil {
-		err = e.Locate(e, &t.Type, unsafe.Pointer(&r.Src))
-	}
+	r.Src = v
+	buf, err := e.message(buf, t, unsafe.Pointer(&r.Src))
 	r.Return(&e.State, &t.Type)
-	switch {
-	case err != nil:
-		return buf, err
-	case e.overflowed():
-		return buf, tooLarge(limit)
-	}
-	return e.finish(), nil
+	return buf, err
 }
 
 // Decode returns the value that Append encoded as data, which may come from
@@ -107,7 +90,7 @@ func decodeFlat(t *wireType, dst unsafe.Pointer, data []byte) (err error) {
 }
 
 func decodeDeep[T any](t *wireType, data []byte, limit int) (v T, err error) {
-	d := newDecoder(data, limit)
+	d := newDecoder(data, &Format{Limit: limit})
 	defer d.release()
 	defer catchDecodeFailure(&err)
 	r := walk.TakeRoot[T](&d.roots, &t.Type)
