@@ -18,7 +18,7 @@ const (
 	heldNil     = iota
 	heldError   // an error record
 	heldBox     // the number of an earlier box
-	heldNewType // a name and a fingerprint, and then the value
+	heldNewType // see spellType; and then the value
 	heldBuiltin
 )
 
@@ -74,10 +74,8 @@ func (e *encoder) typeName(t *wireType) {
 	} else if i := slices.Index(e.types, t); i >= 0 {
 		e.count(heldBuiltin + len(builtinTypes) + i)
 	} else {
-		fingerprint := t.fingerprint()
 		e.byte(heldNewType)
-		e.string(t.Go.String())
-		e.buf = append(e.buf, fingerprint[:]...)
+		e.spellType(t)
 		e.types = append(e.types, t)
 	}
 }
@@ -85,8 +83,7 @@ func (e *encoder) typeName(t *wireType) {
 // typeName reads the rest of a type that began with code.
 func (d *decoder) typeName(code int) *wireType {
 	if code == heldNewType {
-		name := d.bytes()
-		t := knownTypes.find(name, [16]byte(d.take(16)))
+		t := d.spelledType()
 		d.types = append(d.types, t)
 		return t
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cloister-go/cloister/internal/value/layout"
+	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/internal/value/rules"
 )
 
@@ -30,6 +31,40 @@ var builtinTypes = slices.Concat(
 
 func family[T any]() []reflect.Type {
 	return []reflect.Type{reflect.TypeFor[T](), reflect.TypeFor[[]T](), reflect.TypeFor[map[string]T](), reflect.TypeFor[*T]()}
+}
+
+// spellType writes a name and a fingerprint. For the same program it can do with an
+// empty name and the type's place.
+func (e *encoder) spellType(t *wireType) {
+	if e.format.SameProgram {
+		if place := image.PlaceOfType(t.Go); place != 0 {
+			e.string("")
+			e.count(int(place))
+			return
+		}
+	}
+	fingerprint := t.fingerprint()
+	e.string(t.Go.String())
+	e.buf = append(e.buf, fingerprint[:]...)
+}
+
+func (d *decoder) spelledType() *wireType {
+	if name := d.bytes(); len(name) > 0 {
+		return knownTypes.find(name, [16]byte(d.take(16)))
+	}
+	t := d.place().Type()
+	if t == nil {
+		malformed("a type is not in the program")
+	}
+	return plans.Of(t)
+}
+
+// place is the one way by which input can name a part of the program.
+func (d *decoder) place() image.Place {
+	if !d.sameProgram {
+		malformed("it names code or memory by its address")
+	}
+	return image.Place(d.count())
 }
 
 // KnowTypesOf makes the dynamic types of the samples decodable inside
