@@ -60,6 +60,7 @@ func Identity() uint64 {
 	}
 	const buildIDSize = 128
 	hash := fnv.New64a()
-	_, _ = hash.Write(append(summary, unsafe.Slice((*byte)(Pointer(m.Text.Start)), buildIDSize)...)) // cannot fail
+	_, _ = hash.Write(summary) // cannot fail
+	_, _ = hash.Write(unsafe.Slice((*byte)(Pointer(m.Text.Start)), buildIDSize))
 	return hash.Sum64()
 }
