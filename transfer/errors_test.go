@@ -8,7 +8,6 @@ import (
 	"go/scanner"
 	"io"
 	"io/fs"
-	"math/big"
 	"net"
 	"net/http"
 	"net/url"
@@ -17,8 +16,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strconv"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -73,20 +70,37 @@ func recovered(fn func()) (err error) {
 	return nil
 }
 
-func TestErrorsWithNothingMutableKeepTheirIdentity(t *testing.T) {
-	_, pathErr := os.Open(filepath.Join(t.TempDir(), "missing"))
-	_, numErr := strconv.Atoi("x")
+// Sentinels that anybody could change, made in each way that a program makes them.
+var (
+	errNotFound       = &statusError{Code: 404}
+	errGone           = newStatus(410)
+	errWrapping       = fmt.Errorf("wrapping: %w", newStatus(500))
+	errByValue  error = valueError{newStatus(501)}
+	errUncopied error = &liveError{conn: make(chan int)}
+)
+
+//go:noinline
+func newStatus(code int) *statusError { return &statusError{Code: code, stack: make([]uintptr, 4)} }
+
+type codeError struct {
+	code int
+	at   time.Time
+	text string
+	next *codeError
+}
+
+func (e *codeError) Error() string { return e.text }
+
+func TestSentinelsAndImmutableErrorsKeepTheirIdentity(t *testing.T) {
 	var empty []int
+	local := errors.New(strconv.Itoa(1234))
 	for _, err := range []error{
 		io.EOF, fs.ErrNotExist, os.ErrDeadlineExceeded, net.ErrClosed, syscall.ENOENT, http.ErrNotSupported,
-		context.Canceled, context.DeadlineExceeded, errors.ErrUnsupported, pathErr, numErr,
-		fmt.Errorf("a: %w", fmt.Errorf("b: %w", io.EOF)), fmt.Errorf("%w, %w", io.EOF, pathErr),
-		errors.Join(io.EOF, numErr), valueError{io.EOF}, (*statusError)(nil),
-		&statusError{Code: 404, When: time.Now(), stack: []uintptr{1}},
-		&embeddingError{statusError{stack: []uintptr{1}}},
-		&validationError{Cause: io.EOF, Status: &statusError{}},
-		json.Unmarshal([]byte("{"), new(any)), json.Unmarshal([]byte("1"), new(string)),
-		&url.Error{Op: "Get", Err: &net.DNSError{UnwrapErr: context.Canceled}},
+		context.Canceled, context.DeadlineExceeded, errors.ErrUnsupported,
+		errNotFound, errGone, errWrapping, errByValue, errUncopied,
+		local, fmt.Errorf("a: %w", fmt.Errorf("b: %w", local)), fmt.Errorf("%w, %w", io.EOF, errGone),
+		errors.Join(io.EOF, errUncopied), valueError{io.EOF}, (*statusError)(nil), url.EscapeError("%z"),
+		&codeError{code: 1, at: time.Now(), next: &codeError{text: "inner"}},
 		recovered(func() { _ = empty[1] }), recovered(func() { _ = any(1).(string) }),
 		recovered(func() { _ = *(*int)(nil) }),
 	} {
@@ -96,13 +110,47 @@ func TestErrorsWithNothingMutableKeepTheirIdentity(t *testing.T) {
 	}
 }
 
+type lineError struct{ line []byte }
+
+func (e *lineError) Error() string { return string(e.line) }
+
+type tallyError struct{ byField map[string]int }
+
+func (e *tallyError) Error() string { return fmt.Sprint(e.byField) }
+
+func TestAnErrorSharesNothingThatCanChange(t *testing.T) {
+	line, tally, status := &lineError{[]byte("AAAA")}, &tallyError{map[string]int{"x": 1}}, &statusError{Code: 404}
+	embedding := &embeddingError{}
+	out := mustCopy(t, []error{fmt.Errorf("read: %w", line), tally, status, embedding})
+	line.line[0], tally.byField["x"], status.Code, embedding.Code = 'B', 2, 500, 500
+
+	assert.EqualError(t, errors.Unwrap(out[0]), "AAAA")
+	assert.EqualError(t, out[1], "map[x:1]")
+	assert.Equal(t, &statusError{Code: 404}, out[2])
+	assert.Equal(t, &embeddingError{}, out[3])
+}
+
+func TestCopiedStandardErrorsStillMatch(t *testing.T) {
+	_, pathErr := os.Open(filepath.Join(t.TempDir(), "missing"))
+	_, numErr := strconv.Atoi("x")
+	for src, target := range map[error]error{
+		pathErr: fs.ErrNotExist, numErr: strconv.ErrSyntax,
+		&url.Error{Op: "Get", Err: &net.DNSError{UnwrapErr: context.Canceled}}: context.Canceled,
+	} {
+		out := mustCopy(t, src)
+		assert.NotSame(t, src, out)
+		assert.Equal(t, src, out)
+		assert.ErrorIs(t, out, target)
+	}
+	assert.ErrorAs(t, mustCopy(t, json.Unmarshal([]byte("1"), new(string))), new(*json.UnmarshalTypeError))
+}
+
 func TestRuntimeErrorsStillMatch(t *testing.T) {
 	var fault runtime.Error
 	assert.ErrorAs(t, mustCopy(t, recovered(func() { _ = any(1).(string) })), &fault)
 }
 
 func TestMutableErrorsAreCopiedWithTheirWrappers(t *testing.T) {
-	notFound, gone := &statusError{Code: 404}, &statusError{Code: 410}
 	for name, wrap := range map[string]func(error) error{
 		"bare":      func(err error) error { return err },
 		"Errorf":    func(err error) error { return fmt.Errorf("a: %w", fmt.Errorf("b: %w", err)) },
@@ -112,7 +160,7 @@ func TestMutableErrorsAreCopiedWithTheirWrappers(t *testing.T) {
 		"by value":  func(err error) error { return valueError{err} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			src := &validationError{Fields: []string{"name"}, Cause: io.EOF, Status: notFound, All: []*statusError{gone}}
+			src := &validationError{Fields: []string{"name"}, Cause: io.EOF, Status: errNotFound, All: []*statusError{errGone}}
 			out := mustCopy(t, wrap(src))
 			assert.Equal(t, wrap(src).Error(), out.Error())
 			src.Fields[0] = "changed"
@@ -120,7 +168,7 @@ func TestMutableErrorsAreCopiedWithTheirWrappers(t *testing.T) {
 			var got *validationError
 			require.ErrorAs(t, out, &got)
 			assert.Equal(t, []string{"name"}, got.Fields)
-			for _, sentinel := range []error{io.EOF, notFound, gone} {
+			for _, sentinel := range []error{io.EOF, errNotFound, errGone} {
 				assert.ErrorIs(t, out, sentinel)
 			}
 		})
@@ -146,43 +194,18 @@ func TestMutableDataIsFoundInEveryKindOfError(t *testing.T) {
 	assert.NotSame(t, &list[0], &mustCopy[any](t, list).(scanner.ErrorList)[0])
 }
 
-type payloadError[T any] struct{ Payload T }
-
-func (*payloadError[T]) Error() string { return "payload" }
-
-func keepsIdentity[T any](t *testing.T, prepare func(*T)) bool {
-	err := &payloadError[T]{}
-	prepare(&err.Payload)
-	return mustCopy[any](t, err) == any(err)
-}
-
-func TestExportedFieldDecidesByItsValue(t *testing.T) {
-	assert.True(t, keepsIdentity(t, func(*[2]*int) {}))
-	assert.False(t, keepsIdentity(t, func(p *[2]*int) { p[1] = new(1) }))
-	assert.True(t, keepsIdentity(t, func(p *any) { *p = "text" }))
-	assert.False(t, keepsIdentity(t, func(p *any) { *p = []int{1} }))
-	assert.True(t, keepsIdentity(t, func(*big.Int) {}))
-	assert.False(t, keepsIdentity(t, func(p *big.Int) { p.SetInt64(2) }))
-	assert.True(t, keepsIdentity(t, func(*atomic.Pointer[int]) {}))
-	assert.False(t, keepsIdentity(t, func(p *atomic.Pointer[int]) { p.Store(new(1)) }))
-	assert.True(t, keepsIdentity(t, func(*atomic.Value) {}))
-	assert.False(t, keepsIdentity(t, func(p *atomic.Value) { p.Store(1) }))
-	assert.True(t, keepsIdentity(t, func(p *func(int) int) { *p = double }))
-	assert.True(t, keepsIdentity(t, func(*sync.Mutex) {}))
-	assert.False(t, keepsIdentity(t, func(*stamp) {}))
-}
-
 func TestErrorUnderItsConcreteTypeIsOrdinaryData(t *testing.T) {
 	src := &statusError{Code: 1}
 	assert.NotSame(t, src, mustCopy(t, src))
 }
 
 func TestErrorCycles(t *testing.T) {
-	a, b := &loopError{}, &loopError{}
-	a.next, b.next = b, a
-	assert.Same(t, a, mustCopy[error](t, a))
+	fixed := &codeError{}
+	fixed.next = &codeError{next: fixed}
+	assert.Same(t, fixed, mustCopy[error](t, fixed))
 
-	b.Data = []int{1}
+	a, b := &loopError{}, &loopError{Data: []int{1}}
+	a.next, b.next = b, a
 	out := mustCopy[any](t, a).(*loopError)
 	assert.NotSame(t, a, out)
 	assert.Same(t, out, any(out.next).(*loopError).next)

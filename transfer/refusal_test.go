@@ -56,7 +56,7 @@ func TestRefusalNamesThePathAndTheType(t *testing.T) {
 		{crate[*_Ctype_struct_handle]{&_Ctype_struct_handle{n: 1}}, "crate.Item", "*transfer_test._Ctype_struct_handle"},
 		{crate[*sync.Map]{&table}, `crate.Item["k"]`, "chan int"},
 		{crate[*atomic.Value]{&held}, "crate.Item", "chan int"},
-		{crate[error]{streamError{ch}}, "crate.Item.Updates", "chan int"},
+		{crate[streamError]{streamError{ch}}, "crate.Item.Updates", "chan int"},
 	} {
 		refusal := mustRefuse(t, tc.value)
 		assert.Equal(t, tc.path, refusal.Path)
@@ -88,7 +88,7 @@ func TestVerdictBelongsToTheValueNotTheType(t *testing.T) {
 
 func TestRefusalCanItselfCross(t *testing.T) {
 	refusal := mustRefuse(t, os.Stdin)
-	assert.Same(t, refusal, mustCopy[error](t, refusal))
+	assert.Equal(t, refusal, mustCopy[error](t, refusal))
 }
 
 func double(n int) int { return 2 * n }

@@ -54,7 +54,7 @@ func TestLibraryResourcesAreRefusedWithTheirPath(t *testing.T) {
 		{new(http.Server), ""}, {&http.Client{Transport: http.DefaultTransport}, ".Transport"},
 		{must(http.NewRequestWithContext(deadline, http.MethodGet, "/", nil)), ".ctx"},
 		{bufio.NewReader(os.Stdin), ".rd"}, {log.Default(), ".out"},
-		{slog.New(slog.NewTextHandler(os.Stderr, nil)), ".handler.commonHandler.w"}, {slog.Any("f", os.Stdin), ".Value"},
+		{slog.NewTextHandler(os.Stderr, nil), ".commonHandler.w"}, {slog.Any("f", os.Stdin), ".Value"},
 		{reflect.ValueOf(1), ""}, {new(runtime.Pinner), ""}, {runtime.CallersFrames(nil), ""},
 		{template.New("").Funcs(template.FuncMap{"up": strings.ToUpper}), `.common.execFuncs["up"]`},
 		{x509.NewCertPool(), ""}, {cipher.NewCTR(must(des.NewCipher(iv)), iv), ""},

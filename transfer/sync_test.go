@@ -1,9 +1,12 @@
 package transfer_test
 
 import (
+	"log/slog"
+	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -25,6 +28,54 @@ func TestLocksArriveUnlocked(t *testing.T) {
 
 	assert.Equal(t, &locks{n: 1}, mustCopy(t, src))
 	assert.False(t, src.mu.TryLock())
+}
+
+func TestFreeStandingLocksAndCountersAreHandles(t *testing.T) {
+	type handles struct {
+		Mu     *sync.Mutex
+		Locker sync.Locker
+		WG     *sync.WaitGroup
+		Counts []*atomic.Int64
+		Flag   any
+		None   *sync.Mutex
+	}
+	var owner struct {
+		name string
+		mu   sync.RWMutex
+	}
+	src := handles{new(sync.Mutex), &owner.mu, new(sync.WaitGroup), []*atomic.Int64{{}}, new(atomic.Bool), nil}
+	out := mustCopy(t, src)
+	assert.Same(t, src.Mu, out.Mu)
+	assert.Same(t, src.Locker, out.Locker)
+	assert.Same(t, src.WG, out.WG)
+	assert.Same(t, src.Counts[0], out.Counts[0])
+	assert.Same(t, src.Flag, out.Flag)
+	assert.Nil(t, out.None)
+	assert.Same(t, src.Mu, mustCopy(t, src.Mu))
+	assert.Same(t, src.Mu, mustCopy(t, weak.Make(src.Mu)).Value())
+}
+
+func TestALockInACopiedObjectIsCopiedWithIt(t *testing.T) {
+	type account struct {
+		mu sync.Mutex
+		n  atomic.Int32
+	}
+	a := &account{}
+	a.n.Store(3)
+	for at, src := range [][]any{{a, &a.mu, &a.n}, {&a.mu, &a.n, a}} {
+		out := mustCopy(t, src)
+		got := out[2*at].(*account)
+		assert.NotSame(t, a, got)
+		assert.Same(t, &got.mu, out[1-at])
+		assert.Same(t, &got.n, out[2-at])
+		assert.EqualValues(t, 3, got.n.Load())
+	}
+}
+
+func TestALoggerIsAHandle(t *testing.T) {
+	for _, logger := range []*slog.Logger{slog.Default(), slog.New(slog.NewJSONHandler(os.Stderr, nil)).With("a", 1)} {
+		assert.Same(t, logger, mustCopy(t, []any{logger})[0])
+	}
 }
 
 func TestCondUsesTheCopiedLockAndHasNoWaiters(t *testing.T) {

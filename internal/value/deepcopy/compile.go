@@ -12,40 +12,58 @@ var plans rules.Cache[plan]
 
 // The compiler is set here because plans hold functions that lead back to the cache.
 func init() {
-	plans.New = func(t reflect.Type) *plan { return &plan{Type: layout.Describe(t), epoch: rules.Epoch()} }
-	plans.Build = build
-	plans.Finish = func(p *plan) { p.asIs = p.flat || p.IsError && sealed(p) }
+	plans.New, plans.Build = newPlan, build
+	plans.Finish = func(p *plan) {
+		if p.IsError {
+			p.judgeErrors()
+		}
+	}
+}
+
+func newPlan(t reflect.Type) *plan {
+	findConstants()
+	return &plan{Type: layout.Describe(t), epoch: rules.Epoch()}
 }
 
 // build fills in p, once. It recurs only into types that p holds in place.
 func build(p *plan) {
-	if p.built {
-		return
+	if !p.built {
+		buildAt(p, site{})
 	}
-	t := p.Go
+}
+
+func buildAt(p *plan, at site) {
 	p.built = true
-	b := builder{inError: canBeError(t)}
-	b.value(t, site{exposed: true, open: true})
+	var b builder
+	b.value(p.Go, at)
 	p.ops = slices.Clip(b.ops)
-	p.flat = true
+	p.flat, p.plain, p.settled = true, true, true
+	lone := true
 	for i := range p.ops {
-		switch o := &p.ops[i]; o.kind {
+		o := &p.ops[i]
+		p.flat, p.plain = p.flat && o.assigns(), p.plain && o.plain()
+		p.settled = p.settled && (o.kind <= opString || o.kind == opArray && o.elem.settled)
+		switch o.kind {
+		case opString, opPrivateString:
+			p.strings = append(p.strings, o.offset)
 		case opArray:
-			p.flat = p.flat && o.elem.flat
 			p.nests = p.nests || o.elem.nests
 			p.hasMethod = p.hasMethod || o.elem.hasMethod
+			lone = lone && o.elem.flat
 		case opMethod:
-			p.flat, p.nests, p.hasMethod = false, true, true
-		case opInterface, opAtomicValue, opSyncMap, opLogValue:
-			p.flat, p.nests = false, true
+			p.nests, p.hasMethod = true, true
+		case opInterface, opPrivateInterface, opAtomicValue, opSyncMap, opLogValue:
+			p.nests = true
 		default:
-			p.flat = p.flat && o.assigns()
 		}
 	}
-	if p.raw() {
+	if !p.plain || !lone || len(p.strings) > maxLoneStrings {
+		p.strings = nil
+	}
+	if p.asIs = p.flat; p.raw() {
 		p.bulk = layout.CloneBytes
 	}
-	if t.Kind() == reflect.Map {
+	if t := p.Go; t.Kind() == reflect.Map {
 		p.key, p.elem = plans.Part(t.Key()), plans.Part(t.Elem())
 		p.typed = typedMaps[[2]reflect.Type{t.Key(), t.Elem()}]
 	}
@@ -61,21 +79,14 @@ type site struct {
 	// owner is the struct whose only field this is, if any.
 	owner     reflect.Type
 	ownerPath string
-	// Seen as part of an error: exposed says that other packages can reach the
-	// value, open that its fields count as the error's own, and embedded that
-	// it is an unexported embedded field.
-	exposed, open, embedded bool
 }
 
 // A builder collects the operations of one plan.
-type builder struct {
-	ops     []op
-	inError bool
-}
+type builder struct{ ops []op }
 
 func (b *builder) add(t reflect.Type, at site, o op) {
-	o.offset, o.size, o.typ, o.path, o.exposed = at.offset, t.Size(), t, at.path, at.exposed
-	o.access = at.access
+	o.offset, o.size, o.typ, o.path = at.offset, t.Size(), t, at.path
+	o.access, o.variables = at.access, at.access.Variables()
 	if at.whole != nil {
 		o.typ = at.whole
 	}
@@ -91,8 +102,10 @@ func (b *builder) add(t reflect.Type, at site, o op) {
 // value adds the operations that copy a t.
 func (b *builder) value(t reflect.Type, at site) {
 	switch rule := rules.Of(rules.Reflect(t)); rule.Treatment {
-	case rules.Structural, rules.LockPointer:
+	case rules.Structural:
 		b.structure(t, at, rule)
+	case rules.LockPointer:
+		b.add(t, at, op{kind: opLock, elem: plans.Part(t.Elem())})
 	case rules.Assigned:
 		at.whole = t
 		b.assign(t, at)
@@ -133,19 +146,32 @@ func (b *builder) value(t reflect.Type, at site) {
 
 // structure adds the operations that copy a t that no rule covers.
 func (b *builder) structure(t reflect.Type, at site, rule rules.Rule) {
+	library := at.access.Variables()
+	choose := func(private bool, privateKind, kind opKind) opKind {
+		if private {
+			return privateKind
+		}
+		return kind
+	}
 	switch t.Kind() {
 	case reflect.Struct:
 		b.fields(t, at, rule)
 	case reflect.Array:
 		b.array(t, at)
 	case reflect.Pointer:
-		b.pointer(t, at)
+		o := op{kind: choose(library != nil, opPrivatePointer, opPointer), elem: plans.Part(t.Elem()), self: plans.Part(t)}
+		if t.Implements(layout.ErrorType) {
+			o.kind = opErrorPointer
+		}
+		b.add(t, at, o)
 	case reflect.Slice:
-		b.add(t, at, op{kind: opSlice, elem: b.elements(t.Elem())})
+		b.add(t, at, op{kind: choose(at.access.KeepsCapacity(), opPrivateSlice, opSlice), elem: elements(t, at)})
 	case reflect.Map:
 		b.add(t, at, op{kind: opMap, self: plans.Part(t)})
 	case reflect.Interface:
-		b.add(t, at, op{kind: opInterface})
+		b.add(t, at, op{kind: choose(library != nil, opPrivateInterface, opInterface)})
+	case reflect.String:
+		b.add(t, at, op{kind: choose(library != nil && !library.IsStd(), opPrivateString, opString)})
 	default:
 		b.assign(t, at)
 	}
@@ -153,15 +179,10 @@ func (b *builder) structure(t reflect.Type, at site, rule rules.Rule) {
 
 func (b *builder) fields(t reflect.Type, at site, rule rules.Rule) {
 	for f := range t.Fields() {
-		in := site{offset: at.offset + f.Offset, path: at.path + "." + f.Name, exposed: at.exposed}
+		in := site{offset: at.offset + f.Offset, path: at.path + "." + f.Name}
 		in.access = at.access.Then(rules.AccessTo(t, f))
 		if t.NumField() == 1 {
 			in.owner, in.ownerPath = t, at.path
-		}
-		if at.open {
-			in.embedded = f.Anonymous && !f.IsExported()
-			in.exposed = f.IsExported()
-			in.open = f.Type.Kind() == reflect.Struct && (in.embedded || canBeError(f.Type))
 		}
 		if rule.Resets(rules.Reflect(t), f.Name) {
 			b.add(f.Type, in, op{kind: opReset})
@@ -171,41 +192,30 @@ func (b *builder) fields(t reflect.Type, at site, rule rules.Rule) {
 	}
 }
 
-// elements returns the plan for the elements of a slice. An error's []*E is a
-// list of wrapped errors, as its []error would be, and gets a plan of its own.
-func (b *builder) elements(t reflect.Type) *plan {
-	p := plans.Part(t)
-	if !b.inError || t.Kind() != reflect.Pointer || !t.Implements(layout.ErrorType) {
-		return p
+// elements returns the plan for the elements of the slice or array t. Those of a
+// library's private one are as private as it is, and get a plan of their own.
+func elements(t reflect.Type, at site) *plan {
+	elem := t.Elem()
+	isReference := elem.Kind() == reflect.Interface || elem.Name() == "" && (elem.Kind() == reflect.Pointer || elem.Kind() == reflect.Slice)
+	if !isReference || at.access.Variables() == nil {
+		return plans.Part(elem)
 	}
-	if build(p); !p.only(opPointer) {
-		return p
-	}
-	wrapped := &plan{Type: p.Type, ops: slices.Clone(p.ops)}
-	wrapped.ops[0].kind = opErrorPointer
-	return wrapped
+	p := newPlan(elem)
+	buildAt(p, site{access: at.access})
+	return p
 }
 
 func (b *builder) array(t reflect.Type, at site) {
 	if t.Len() == 0 {
 		return
 	}
-	elem := plans.Part(t.Elem())
+	elem := elements(t, at)
 	build(elem)
 	if elem.raw() {
 		b.assign(t, at)
 	} else {
 		b.add(t, at, op{kind: opArray, elem: elem, count: t.Len()})
 	}
-}
-
-func (b *builder) pointer(t reflect.Type, at site) {
-	o := op{kind: opPointer, elem: plans.Part(t.Elem()), self: plans.Part(t)}
-	o.wraps = t.Implements(layout.ErrorType) || at.embedded
-	if b.inError && at.path != "" && t.Implements(layout.ErrorType) {
-		o.kind = opErrorPointer
-	}
-	b.add(t, at, o)
 }
 
 // assign adds the operations that assign a t, whatever it holds.
@@ -217,7 +227,8 @@ func (b *builder) assign(t reflect.Type, at site) {
 	case layout.PointerFree(t):
 		b.add(t, at, op{kind: opBytes})
 	case kind == reflect.String:
-		b.add(t, at, op{kind: opString})
+		b.assign(word, at)
+		b.assign(length, plus(layout.WordSize))
 	case kind == reflect.Struct:
 		for f := range t.Fields() {
 			b.assign(f.Type, plus(f.Offset))
@@ -236,8 +247,4 @@ func (b *builder) assign(t reflect.Type, at site) {
 	default:
 		b.add(t, at, op{kind: opWord})
 	}
-}
-
-func canBeError(t reflect.Type) bool {
-	return t.Implements(layout.ErrorType) || reflect.PointerTo(t).Implements(layout.ErrorType)
 }

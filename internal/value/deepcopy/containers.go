@@ -43,9 +43,11 @@ func (w *walker) fillLogValue(attr *plan, dst, src unsafe.Pointer) {
 		if words.Held.Data != nil {
 			words.Held.Data = w.reference(attr, words.Held.Data, len(v.Group()))
 		}
+	case slog.KindString:
+		words.Held.Data = unsafe.Pointer(unsafe.StringData(w.copyString(v.String())))
 	case slog.KindAny, slog.KindLogValuer:
 		words.Held = w.copyInterface(layout.AnyType, words.Held)
-	default: // a number, a string or a time
+	default: // a number or a time
 	}
 	*(*layout.LogValue)(dst) = words
 }

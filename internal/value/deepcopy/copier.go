@@ -17,7 +17,8 @@ type Copier[T any] struct{ plan *plan }
 // later ones take no lock and allocate nothing.
 func For[T any]() Copier[T] { return Copier[T]{plans.Of(reflect.TypeFor[T]())} }
 
-// Flat reports whether plain assignment is a full copy of a T.
+// Flat reports whether plain assignment is a full copy of a T. It is not if T holds
+// a string.
 func (c Copier[T]) Flat() bool { return c.plan.flat }
 
 // Copy returns a deep copy of v, made as one transfer. The Receipt is nil
@@ -33,7 +34,7 @@ func (c Copier[T]) Copy(v T) (T, *Receipt, error) {
 // Recopy is Copy for a value that Cloister has already copied and has kept to
 // itself since. Its strings are not copied again, and its closures cross again.
 func (c Copier[T]) Recopy(v T) (T, *Receipt, error) {
-	if c.plan.flat {
+	if c.plan.settled {
 		return v, nil, nil
 	}
 	return c.copyDeep(&v, true)
@@ -65,6 +66,9 @@ func (c Copier[T]) copyDeep(v *T, recopy bool) (T, *Receipt, error) {
 // copyLone replaces the value at v by its copy if that takes no identity table,
 // and reports whether it did.
 func copyLone(p *plan, v unsafe.Pointer) bool {
+	if p.strings != nil {
+		return p.copyLoneStrings(v)
+	}
 	if len(p.ops) != 1 || p.ops[0].offset != 0 {
 		return false
 	}

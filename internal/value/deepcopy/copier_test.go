@@ -136,12 +136,13 @@ func TestRegisteredRefusalNamesTheOutermostType(t *testing.T) {
 
 func TestFlat(t *testing.T) {
 	type event struct {
-		Names [2]string
+		Sizes [2]int
 		At    time.Time
 		Pool  *pool
 	}
 	assert.True(t, deepcopy.For[int]().Flat())
 	assert.True(t, deepcopy.For[event]().Flat())
+	assert.False(t, deepcopy.For[string]().Flat())
 	assert.False(t, deepcopy.For[[]byte]().Flat())
 	assert.False(t, deepcopy.For[any]().Flat())
 	assert.False(t, deepcopy.For[func()]().Flat())

@@ -1,42 +1,55 @@
 package deepcopy
 
 import (
-	"sync/atomic"
+	"reflect"
 	"unsafe"
 
 	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/walk"
 )
 
-// An error in an interface keeps its identity, so that sentinels still match,
-// unless it or an error it wraps exposes mutable data. This file decides which.
-//
-// It reads the error's fields instead of calling Unwrap, so no user code runs.
-// A field is exposed if it is exported, counting the fields of embedded structs
-// as the error's own. An exposed reference makes the error mutable, unless it
-// is another error. Any field that holds an error counts as wrapping it.
+// An error in an interface keeps its identity if a package variable holds it,
+// which makes it a sentinel, or if nothing in it can change: it has only
+// unexported numbers, strings and errors that keep their identity. This file
+// decides that by reading the error's fields, so no user code runs.
+
+// keepsIdentity reports whether the error with plan p and the given data word
+// crosses as itself.
+func (w *walker) keepsIdentity(p *plan, data unsafe.Pointer) bool {
+	return p.asIs || !w.errors.mutable(p, data)
+}
+
+// isSentinel reports whether a package variable holds the error of plan p.
+func (p *plan) isSentinel(data unsafe.Pointer) bool { return data == nil || p.sentinels.Held(data) }
 
 // errorBody returns the plan of the memory that an error of plan p consists of.
 func errorBody(p *plan) *plan {
-	if p.only(opPointer) && p.ops[0].path == "" {
+	if p.Go.Kind() == reflect.Pointer && p.only(opErrorPointer) {
 		return p.ops[0].elem
 	}
 	return p
 }
 
-// sealed reports whether no error of plan p can be mutable.
-func sealed(p *plan) bool {
+// judgeErrors notes what p's type alone says about errors of that type.
+func (p *plan) judgeErrors() {
 	body := errorBody(p)
-	for i := range body.ops {
-		if o := &body.ops[i]; !o.assigns() && (o.exposed || o.mayWrap()) {
-			return false
-		}
-	}
-	return true
+	// Nobody can assign to a field of a box, but anybody can through a pointer.
+	p.exposed = body != p && exposes(body.Go)
+	// A plain value is equal to its copy, so its strings may as well be copied.
+	p.asIs = p.asIs || body != p && body.plain && !p.exposed
 }
 
-func (o *op) mayWrap() bool {
-	return o.wraps || o.kind == opInterface || (o.kind == opSlice || o.kind == opArray) && !o.elem.flat
+// exposes reports whether other packages can assign to a part of a t.
+func exposes(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct {
+		return true
+	}
+	for f := range t.Fields() {
+		if f.IsExported() || f.Anonymous && f.Type.Kind() == reflect.Struct && exposes(f.Type) {
+			return true
+		}
+	}
+	return false
 }
 
 // An errorGraph holds the verdicts on the errors of one transfer. Chains of any
@@ -94,25 +107,12 @@ func (g *errorGraph) node(v heldValue) int {
 	return len(g.nodes) - 1
 }
 
-// wrap records that node wrapper wraps v, and reports whether v is already
-// known to be mutable.
-func (g *errorGraph) wrap(wrapper int, v heldValue) bool {
-	if v.plan.asIs {
-		return false
-	}
-	wrapped := g.node(v)
-	n := &g.nodes[wrapped]
-	g.links = append(g.links, errorLink{wrapper, n.wrappers})
-	n.wrappers = len(g.links)
-	return n.mutable
-}
-
-// spread marks node i mutable, with everything that wraps it.
+// spread marks node i mutable, with everything that wraps it, up to any sentinel.
 func (g *errorGraph) spread(i int) {
 	for g.stack = append(g.stack, i); len(g.stack) > 0; {
 		n := &g.nodes[g.stack[len(g.stack)-1]]
 		g.stack = g.stack[:len(g.stack)-1]
-		if n.mutable {
+		if n.mutable || n.plan.isSentinel(n.data) {
 			continue
 		}
 		n.mutable = true
@@ -126,87 +126,61 @@ func (g *errorGraph) spread(i int) {
 // has added the errors that i wraps.
 func (g *errorGraph) inspect(i int) bool {
 	v := g.nodes[i].heldValue
-	body := errorBody(v.plan)
-	if body == v.plan && v.plan.Direct {
-		word := v.data
-		return g.scan(i, body, unsafe.Pointer(&word), byField)
+	body, at := errorBody(v.plan), v.data
+	if at == nil || v.plan.exposed {
+		return true
 	}
-	return v.data != nil && g.scan(i, body, v.data, byField)
+	if body == v.plan && body.Direct {
+		at = unsafe.Pointer(&v.data)
+	}
+	for j := range body.ops {
+		if o := &body.ops[j]; !o.plain() && g.holdsMutable(i, o, unsafe.Add(at, o.offset)) {
+			return true
+		}
+	}
+	return false
 }
 
-// An exposure says which parts of a value other packages can reach.
-type exposure uint8
+var errorList = reflect.TypeFor[[]error]()
 
-const (
-	byField   exposure = iota // those that each operation says
-	exposed                   // all
-	hidden                    // none
-	hiddenRun                 // none, and the value is already inside a slice
-)
-
-func (g *errorGraph) scan(i int, p *plan, v unsafe.Pointer, within exposure) bool {
-	for j := range p.ops {
-		o, e := &p.ops[j], within
-		if e == byField {
-			if e = hidden; o.exposed {
-				e = exposed
+// holdsMutable is inspect for one field, which is at v.
+func (g *errorGraph) holdsMutable(i int, o *op, v unsafe.Pointer) bool {
+	switch {
+	case o.kind == opErrorPointer:
+		return g.wrap(i, heldValue{o.self, layout.Load(v)})
+	case o.kind == opInterface, o.kind == opPrivateInterface:
+		return g.wrapHeld(i, o.typ, *(*layout.Interface)(v))
+	case o.typ == errorList && o.variables != nil && o.variables.IsStd():
+		// errors.Join and fmt.Errorf never change their lists.
+		for _, held := range *(*[]layout.Interface)(v) {
+			if g.wrapHeld(i, layout.ErrorType, held) {
+				return true
 			}
 		}
-		if !o.assigns() && g.scanField(i, o, unsafe.Add(v, o.offset), e) {
-			return true
-		}
-	}
-	return false
-}
-
-func (g *errorGraph) scanField(i int, o *op, v unsafe.Pointer, e exposure) bool {
-	switch o.kind {
-	case opPointer, opErrorPointer:
-		target := layout.Load(v)
-		if target != nil && o.wraps {
-			return g.wrap(i, heldValue{o.self, target})
-		}
-		return target != nil && e == exposed
-	case opInterface:
-		held := *(*layout.Interface)(v)
-		if held.Tag == nil {
-			return false
-		}
-		p := plans.Held(o.typ, held)
-		if p.IsError {
-			return g.wrap(i, heldValue{p, held.Data})
-		}
-		return e == exposed && !p.flat
-	case opSlice:
-		s := *(*layout.Slice)(v)
-		if e == hidden {
-			return g.scanRun(i, o.elem, s.Data, s.Len, hiddenRun)
-		}
-		return e == exposed && s.Cap > 0
-	case opArray:
-		return g.scanRun(i, o.elem, v, o.count, e)
-	case opFunc:
-		return e == exposed && !mayCross(layout.Load(v))
-	case opMap, opMove, opRefuseNonNil, opWeak:
-		return e == exposed && layout.Load(v) != nil
-	case opAtomicPointer:
-		return e == exposed && atomic.LoadPointer((*unsafe.Pointer)(v)) != nil
-	case opAtomicValue:
-		return e == exposed && (*atomic.Value)(v).Load() != nil
-	case opReset, opAtomic32, opAtomic64:
 		return false
 	default:
-		return e == exposed
+		return true
 	}
 }
 
-func (g *errorGraph) scanRun(i int, p *plan, v unsafe.Pointer, n int, e exposure) bool {
-	for j := 0; j < n && !p.flat; j++ {
-		if g.scan(i, p, p.Element(v, j), e) {
-			return true
-		}
+func (g *errorGraph) wrapHeld(wrapper int, static reflect.Type, v layout.Interface) bool {
+	return v.Tag != nil && g.wrap(wrapper, heldValue{plans.Held(static, v), v.Data})
+}
+
+// wrap records that node wrapper holds v, and reports whether v is already known
+// to be mutable.
+func (g *errorGraph) wrap(wrapper int, v heldValue) bool {
+	if v.plan.asIs || v.plan.plain {
+		return false
 	}
-	return false
+	if !v.plan.IsError {
+		return true
+	}
+	wrapped := g.node(v)
+	n := &g.nodes[wrapped]
+	g.links = append(g.links, errorLink{wrapper, n.wrappers})
+	n.wrappers = len(g.links)
+	return n.mutable
 }
 
 func (g *errorGraph) reset() {

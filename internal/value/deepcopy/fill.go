@@ -35,7 +35,7 @@ func (w *walker) execute(ops []op, dst, src unsafe.Pointer) {
 			layout.CopyBytes(d, s, o.size)
 			continue
 		case opString:
-			*(*string)(d) = *(*string)(s)
+			*(*string)(d) = w.copyString(*(*string)(s))
 			continue
 		case opWord:
 			layout.Store(d, layout.Load(s))
@@ -78,7 +78,21 @@ func (w *walker) fillRare(o *op, d, s unsafe.Pointer) {
 	case opArray:
 		w.fillRun(o.elem, d, s, o.count)
 	case opErrorPointer:
-		layout.Store(d, w.copyHeld(o.self, layout.Load(s)))
+		target := layout.Load(s)
+		if !o.self.isSentinel(target) {
+			target = w.reference(o.elem, target, walk.Single)
+		}
+		layout.Store(d, target)
+	case opLock:
+		layout.Store(d, w.keepUnlessCopied(o.elem, layout.Load(s)))
+	case opPrivateString:
+		*(*string)(d) = w.text.copy(*(*string)(s))
+	case opPrivatePointer:
+		layout.Store(d, w.copyPrivatePointer(o, layout.Load(s)))
+	case opPrivateSlice:
+		w.fillPrivateSlice(o.elem, (*layout.Slice)(d), (*layout.Slice)(s))
+	case opPrivateInterface:
+		*(*layout.Interface)(d) = w.copyPrivateInterface(o, *(*layout.Interface)(s))
 	case opFunc:
 		if fn := layout.Load(s); mayCross(fn) {
 			layout.Store(d, fn)
@@ -195,10 +209,15 @@ func (w *walker) duplicate(p *plan, src unsafe.Pointer, n int, b *walk.Region) u
 }
 
 func (w *walker) copyInterface(static reflect.Type, v layout.Interface) layout.Interface {
-	if v.Tag != nil {
-		if p := plans.Held(static, v); !p.asIs {
-			v.Data = w.copyHeld(p, v.Data)
-		}
+	if v.Tag == nil {
+		return v
+	}
+	switch p := plans.Held(static, v); {
+	case p.asIs, p.settled && w.recopy:
+	case p.IsError:
+		return w.copyError(static, p, v)
+	default:
+		v.Data = w.copyHeld(p, v.Data)
 	}
 	return v
 }
@@ -210,8 +229,8 @@ func (w *walker) copyAny(v any) any {
 // copyHeld copies the data word of an interface whose dynamic type has plan p.
 func (w *walker) copyHeld(p *plan, data unsafe.Pointer) unsafe.Pointer {
 	switch {
-	case p.IsError && !w.errors.mutable(p, data):
-		return data
+	case p.strings != nil && p.textSize(data) == 0:
+		return data // boxes are immutable, and this one holds only constants
 	case p.Direct:
 		return w.copyWord(p, data)
 	case p.only(opSlice) && w.At == nil:
@@ -250,7 +269,7 @@ func (w *walker) copyBoxedSlice(elem *plan, src *layout.Slice) unsafe.Pointer {
 func (w *walker) copyWord(p *plan, word unsafe.Pointer) unsafe.Pointer {
 	if w.At == nil {
 		switch {
-		case p.only(opPointer) && word != nil:
+		case (p.only(opPointer) || p.only(opErrorPointer)) && word != nil:
 			return w.reference(p.ops[0].elem, word, walk.Single)
 		case p.only(opMap):
 			return w.copyMap(p.ops[0].self, word)

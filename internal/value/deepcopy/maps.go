@@ -17,13 +17,17 @@ func (w *walker) copyMap(p *plan, src unsafe.Pointer) unsafe.Pointer {
 		return known.Dst
 	}
 	var dst unsafe.Pointer
-	if p.typed.clone != nil {
+	complete := p.typed.clone != nil && (p.key.flat && p.elem.flat || w.recopy && p.key.settled && p.elem.settled)
+	switch {
+	case complete:
 		dst = p.typed.clone(src)
-	} else {
+	case p.typed.make != nil:
+		dst = p.typed.make(src)
+	default:
 		dst = reflect.MakeMapWithSize(p.Go, p.Map(src).Len()).UnsafePointer()
 	}
 	w.Regions.Add(walk.MapHeader, src, dst, 1)
-	if p.typed.clone == nil || !p.elem.flat {
+	if !complete {
 		w.schedule(p, dst, src, entries)
 	}
 	return dst
@@ -31,7 +35,7 @@ func (w *walker) copyMap(p *plan, src unsafe.Pointer) unsafe.Pointer {
 
 func (w *walker) fillMap(p *plan, dst, src unsafe.Pointer) {
 	if p.typed.fill != nil && w.At == nil {
-		p.typed.fill(w, p.elem, dst, src)
+		p.typed.fill(w, p, dst, src)
 		return
 	}
 	c, at, to := p.cursors.Get(p.Go), w.At, p.Map(dst)

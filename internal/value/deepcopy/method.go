@@ -35,9 +35,9 @@ func copyMethodOf(t reflect.Type) copyMethod {
 
 func (w *walker) callMethod(o *op, dst, src unsafe.Pointer) {
 	// In a pass that an overlap has voided, the receiver can be met again as part
-	// of another region. A second call would deadlock on the receiver's lock.
+	// of another region, and so it can in a trial. A second call would deadlock on the receiver's lock.
 	receiver := heldValue{o.self, src}
-	if w.Overlap && w.receivers[receiver] {
+	if (w.Overlap || w.replace == replaceInTrial) && w.receivers[receiver] {
 		return
 	}
 	walk.Put(&w.receivers, receiver, true)

@@ -82,7 +82,7 @@ type moveOutcome struct {
 }
 
 func (w *walker) move(o *op, src unsafe.Pointer) unsafe.Pointer {
-	if src == nil {
+	if src == nil || w.replace == replaceInTrial {
 		return nil
 	}
 	outcome, ok := w.moves.done[src]

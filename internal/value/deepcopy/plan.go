@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"unsafe"
 
+	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/rules"
 )
@@ -15,12 +16,21 @@ type plan struct {
 	epoch uint32 // of the rules it was compiled under
 
 	flat      bool // assignment is a full copy
+	plain     bool // it is, apart from the bytes of strings
+	settled   bool // it is for Recopy, which leaves most strings alone
 	built     bool
 	hasMethod bool // a copy method runs on some part of the value itself
 
 	// How a value of this type behaves inside an interface.
 	asIs  bool // it always crosses untouched
 	nests bool // its box holds further interfaces, so boxes can form a graph
+
+	// strings has the offset of each string of a lone plan: a plain one with few.
+	strings []uintptr
+
+	// Error types only; see errors.go.
+	exposed   bool
+	sentinels image.Finder
 
 	// bulk, if set, allocates and copies values of this type in one step.
 	bulk func(src unsafe.Pointer, size uintptr) unsafe.Pointer
@@ -43,16 +53,24 @@ type opKind uint8
 
 const (
 	// Operations that amount to assignment.
-	opBytes  opKind = iota // size bytes with no pointer among them
-	opString               // a string header
-	opWord                 // a pointer that keeps its identity
+	opBytes opKind = iota // size bytes with no pointer among them
+	opWord                // a pointer that keeps its identity
+
+	opString
+	// A string in a private field of a third-party type. Some libraries write to
+	// such strings, so even Recopy does not share them.
+	opPrivateString
 
 	opArray        // count values of plan elem, in place
 	opPointer      // a pointer to plan elem
-	opErrorPointer // a pointer, of plan self, by which one error wraps another
+	opErrorPointer // the same, where the pointer is an error, of plan self
+	opLock         // the same, where elem is a lock or an atomic number
 	opSlice        // a slice of plan elem
 	opMap          // a map of plan self
 	opInterface
+	opPrivatePointer // these three are in a library's private field; see kept.go
+	opPrivateSlice
+	opPrivateInterface
 	opFunc
 	opReset // nothing is read or written
 	opAtomic32
@@ -71,20 +89,22 @@ const (
 // An op fills one part of a value. Nested structs are flattened into the
 // operations of the outermost one.
 type op struct {
-	kind opKind
-	// exposed and wraps matter when the value is an error; see errors.go.
-	exposed, wraps bool
-	offset, size   uintptr
-	count          int
-	elem, self     *plan
+	kind         opKind
+	offset, size uintptr
+	count        int
+	elem, self   *plan
 
-	typ    reflect.Type // the part's type; for a piece of an assigned value, that value's
-	path   string       // the selectors that lead here, such as ".Inner.Conn"
-	access rules.Access // of those selectors
-	reason *rules.Reason
-	move   mover
-	method copyMethod
+	typ       reflect.Type // the part's type; for a piece of an assigned value, that value's
+	path      string       // the selectors that lead here, such as ".Inner.Conn"
+	access    rules.Access // of those selectors
+	reason    *rules.Reason
+	variables *rules.Variables // of the library, if the part is private to one
+	move      mover
+	method    copyMethod
 }
 
 // assigns reports whether o does no more than assignment would.
-func (o *op) assigns() bool { return o.kind <= opWord }
+func (o *op) assigns() bool { return o.kind <= opWord || o.kind == opArray && o.elem.flat }
+
+// plain reports whether o does no more than that and copy strings.
+func (o *op) plain() bool { return o.kind <= opPrivateString || o.kind == opArray && o.elem.plain }

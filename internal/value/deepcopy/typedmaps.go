@@ -10,10 +10,10 @@ import (
 
 // A typedMap copies one common kind of map without reflection. clone is the
 // runtime's bulk copy, which rehashes nothing, and which only generic code can
-// reach. If the elements are not flat, fill then replaces them.
+// reach. If the entries need more than assignment, make and fill are used instead.
 type typedMap struct {
-	clone func(src unsafe.Pointer) unsafe.Pointer
-	fill  func(w *walker, elem *plan, dst, src unsafe.Pointer)
+	clone, make func(src unsafe.Pointer) unsafe.Pointer
+	fill        func(w *walker, p *plan, dst, src unsafe.Pointer)
 }
 
 // typedMaps is indexed by key type and element type. It is filled by init,
@@ -21,52 +21,58 @@ type typedMap struct {
 var typedMaps = map[[2]reflect.Type]typedMap{}
 
 func init() {
-	addFlatMaps[string]()
-	addFlatMaps[int]()
-	addFlatMaps[int64]()
-	addFlatMaps[uint64]()
-	addTypedMap[string, any](fillJSONObject)
-	addTypedMap[string, []string](fillHeader)
+	addTypedMaps(copyStringPart)
+	addTypedMaps(assign[int])
+	addTypedMaps(assign[int64])
+	addTypedMaps(assign[uint64])
+	addTypedMap(copyStringPart, func(w *walker, p *plan, v any) any {
+		if p.flat {
+			return v
+		}
+		return w.copyAny(v)
+	})
+	addTypedMap(copyStringPart, func(w *walker, p *plan, v []string) (out []string) {
+		if p.flat || v == nil {
+			return v
+		}
+		w.fillSlice(p.ops[0].elem, (*layout.Slice)(unsafe.Pointer(&out)), (*layout.Slice)(unsafe.Pointer(&v)))
+		return out
+	})
 }
 
-func addFlatMaps[K comparable]() {
-	addTypedMap[K, string](nil)
-	addTypedMap[K, int](nil)
-	addTypedMap[K, int64](nil)
-	addTypedMap[K, float64](nil)
-	addTypedMap[K, bool](nil)
-	addTypedMap[K, struct{}](nil)
-}
+// A partCopier copies a key or an element, whose plan is p.
+type partCopier[T any] func(w *walker, p *plan, v T) T
 
-func addTypedMap[K comparable, V any](fill func(w *walker, elem *plan, dst, src unsafe.Pointer)) {
-	clone := func(src unsafe.Pointer) unsafe.Pointer {
-		m := maps.Clone(layout.MapAt[K, V](src))
-		return layout.Load(unsafe.Pointer(&m))
+func assign[T any](_ *walker, _ *plan, v T) T { return v }
+
+func copyStringPart(w *walker, p *plan, s string) string {
+	if p.flat {
+		return s // strings were given to ShareType
 	}
-	typedMaps[[2]reflect.Type{reflect.TypeFor[K](), reflect.TypeFor[V]()}] = typedMap{clone, fill}
+	return w.copyString(s)
 }
 
-func fillJSONObject(w *walker, _ *plan, dst, src unsafe.Pointer) {
-	for key, value := range layout.MapAt[string, any](src) {
-		switch value.(type) {
-		case nil, string, float64, bool:
-			continue
-		}
-		held := layout.WordsOf(value)
-		if out := w.copyInterface(layout.AnyType, held); w.Err != nil {
-			return
-		} else if out != held {
-			layout.MapAt[string, any](dst)[key] = out.Value()
-		}
-	}
+func addTypedMaps[K comparable](key partCopier[K]) {
+	addTypedMap(key, copyStringPart)
+	addTypedMap(key, assign[int])
+	addTypedMap(key, assign[int64])
+	addTypedMap(key, assign[float64])
+	addTypedMap(key, assign[bool])
+	addTypedMap(key, assign[struct{}])
 }
 
-func fillHeader(w *walker, elem *plan, dst, src unsafe.Pointer) {
-	for key, values := range layout.MapAt[string, []string](src) {
-		if values != nil {
-			var out []string
-			w.fillSlice(elem.ops[0].elem, (*layout.Slice)(unsafe.Pointer(&out)), (*layout.Slice)(unsafe.Pointer(&values)))
-			layout.MapAt[string, []string](dst)[key] = out
-		}
+func addTypedMap[K comparable, V any](key partCopier[K], elem partCopier[V]) {
+	word := func(m map[K]V) unsafe.Pointer { return layout.Load(unsafe.Pointer(&m)) }
+	typedMaps[[2]reflect.Type{reflect.TypeFor[K](), reflect.TypeFor[V]()}] = typedMap{
+		clone: func(src unsafe.Pointer) unsafe.Pointer { return word(maps.Clone(layout.MapAt[K, V](src))) },
+		make:  func(src unsafe.Pointer) unsafe.Pointer { return word(make(map[K]V, len(layout.MapAt[K, V](src)))) },
+		fill: func(w *walker, p *plan, dst, src unsafe.Pointer) {
+			to := layout.MapAt[K, V](dst)
+			for k, v := range layout.MapAt[K, V](src) {
+				if to[key(w, p.key, k)] = elem(w, p.elem, v); w.Err != nil {
+					return
+				}
+			}
+		},
 	}
 }

@@ -27,12 +27,17 @@ type walker struct {
 	inKey     bool               // the value being filled is about to be hashed
 	methods   int                // copy methods in progress
 	receivers map[heldValue]bool // of those methods
+	text      textArena
+	standIns  map[heldValue]error // nil for an error that can be copied
 
 	// What earlier passes have learned.
-	moves  moveLog
-	errors errorGraph
+	moves        moveLog
+	errors       errorGraph
+	replace      replacement
+	copiedErrors bool // an error that a stand-in could replace had to be copied
 
-	heap layout.Allocator
+	heap      layout.Allocator
+	textHints [8]int // by the ID of the root's plan
 }
 
 // A task is memory that has been allocated and still has to be filled.
@@ -49,7 +54,15 @@ const entries = -2
 // transfer fills the zero value at dst from src.
 func (w *walker) transfer(p *plan, dst, src unsafe.Pointer) (*Receipt, error) {
 	w.root = task{plan: p, dst: dst, src: src}
-	if w.Run(w, p.Go); w.Err != nil {
+	hint := &w.textHints[p.ID%uint32(len(w.textHints))]
+	w.text.hint = *hint
+	for w.Run(w, p.Go); w.Err != nil && w.copiedErrors && w.replace < replaceAll; w.Run(w, p.Go) {
+		w.replace++
+		w.moves.abort()
+		w.Forget()
+		w.Restart()
+	}
+	if *hint = w.text.total + w.text.used; w.Err != nil {
 		w.Forget() // a path through a block would not be the sender's
 		return nil, w.Locate(w, &p.Type, src)
 	}
@@ -63,6 +76,7 @@ func (w *walker) Pass() bool {
 	if len(w.waiters) > 0 {
 		w.settleWeak()
 	}
+	w.Again = w.Again || w.text.long.Overlap
 	return true
 }
 
@@ -117,7 +131,8 @@ func (w *walker) endPass() {
 	if cap(w.queue) > 0 {
 		w.queue = walk.Recycle(w.queue)
 	}
-	w.waiters = nil
+	w.text.endPass()
+	w.waiters, w.standIns = nil, nil
 	w.depth, w.methods = 0, 0
 	w.inKey = false
 }
@@ -126,9 +141,11 @@ func (w *walker) endPass() {
 // sides' memory, and returns w to the pool.
 func (w *walker) release() {
 	w.moves.abort()
+	w.text.forget()
 	w.endPass()
 	w.errors.reset()
 	w.Forget()
 	w.root, w.receivers = task{}, nil
+	w.replace, w.copiedErrors = replaceNone, false
 	walkers.Put(w)
 }

@@ -32,7 +32,7 @@ func (w *walker) fillWeak(p *plan, dst, src unsafe.Pointer) {
 	target := weakTarget{p, unsafe.Pointer((*weak.Pointer[byte])(src).Value())}
 	switch {
 	case target.data == nil:
-	case p.flat || w.Revived(target.memory()):
+	case p.flat || p.only(opLock) || w.Revived(target.memory()):
 		*(*weak.Pointer[byte])(dst) = weak.Make((*byte)(w.copyWord(p, target.data)))
 	default:
 		w.await(target, func() {
@@ -65,7 +65,7 @@ func (w *walker) missing(t weakTarget) (uintptr, bool) {
 		return uintptr(t.data), !moved
 	}
 	first, missing := w.Missing(t.memory())
-	return first, missing && !t.plan.flat
+	return first, missing && !t.plan.flat && !t.plan.only(opLock)
 }
 
 // settleWeak runs every waiter whose target travels. One that has to keep

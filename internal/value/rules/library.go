@@ -36,7 +36,13 @@ var (
 	shared = Rule{Treatment: Assigned, Local: &localShared, ZeroLeaves: true}
 	// A handle crosses as the same pointer, and is refused by value.
 	handle = Rule{Treatment: Refused, Reason: &handleValue, Local: &localHandle, pointer: pointerKept}
+	// A logger is made to be used from anywhere, and is worth little without its output.
+	logger = Rule{Treatment: Assigned, Local: &localHandle, pointer: pointerKept}
 	reset  = Rule{Treatment: Reset}
+	// A lock arrives unlocked as part of a value, and is a handle on its own.
+	lock = Rule{Treatment: Reset, pointer: pointerToLock}
+	// A trimmed type does not rely on spare capacity, of which it often has much.
+	trimmed = Rule{trimmed: true}
 )
 
 // fieldsAre returns a shape that lists each field of a struct, with its kind.
@@ -53,12 +59,12 @@ func fieldsAre(want string) func(Type) bool {
 // resetFields is the rule of a struct with the given fields, of which the named
 // ones arrive zero.
 func resetFields(fields string, names ...string) Rule {
-	return Rule{resetFields: names, shape: fieldsAre(fields)}
+	return Rule{resetFields: names, trimmed: true, shape: fieldsAre(fields)}
 }
 
 // atomicScalar is the rule of a struct that is one integer and empty markers.
 func atomicScalar(kind reflect.Kind) Rule {
-	return Rule{Treatment: AtomicScalar, shape: func(t Type) bool {
+	return Rule{Treatment: AtomicScalar, pointer: pointerToLock, shape: func(t Type) bool {
 		fields := slices.DeleteFunc(t.Fields(), func(f Field) bool { return f.Type.Kind() == reflect.Struct && len(f.Type.Fields()) == 0 })
 		return len(fields) == 1 && fields[0].Type.Kind() == kind
 	}}
@@ -68,6 +74,7 @@ func atomicScalar(kind reflect.Kind) Rule {
 var library = map[string]map[string]Rule{
 	modulePath + "/transfer": {"Shared": shared, "Moved": shared},
 
+	"bytes": {"Buffer": trimmed, "Reader": trimmed},
 	"context": {
 		"afterFuncCtx": refuse(&callContext), "backgroundCtx": refuse(&callContext), "cancelCtx": refuse(&callContext),
 		"stopCtx": refuse(&callContext), "timerCtx": refuse(&callContext), "todoCtx": refuse(&callContext),
@@ -88,7 +95,8 @@ var library = map[string]map[string]Rule{
 	"internal/runtime/sys": {"NotInHeap": refuse(&runtimeState)},
 	"internal/abi":         {everyType: interned},
 	"internal/sync":        {"Mutex": reset},
-	"log/slog":             {"Value": {Treatment: LogValue, shape: fieldsAre("_ array, num uint64, any interface")}},
+	"log/slog":             {"Logger": logger, "Value": {Treatment: LogValue, shape: fieldsAre("_ array, num uint64, any interface")}},
+	"math/big":             {everyType: trimmed},
 	"net": {
 		"IPConn": refuse(&connection), "TCPConn": refuse(&connection), "TCPListener": refuse(&connection),
 		"UDPConn": refuse(&connection), "UnixConn": refuse(&connection), "UnixListener": refuse(&connection),
@@ -109,7 +117,7 @@ var library = map[string]map[string]Rule{
 	"runtime/trace": {"FlightRecorder": refuse(&runtimeState), "Region": refuse(&runtimeState), "Task": refuse(&runtimeState)},
 	"strings":       {"Builder": resetFields("addr ptr, buf slice", "addr")},
 	"sync": {
-		"Mutex": reset, "RWMutex": reset, "WaitGroup": reset,
+		"Mutex": lock, "RWMutex": lock, "WaitGroup": lock,
 		"Cond": resetFields("noCopy struct, L interface, notify struct, checker uintptr", "notify", "checker"),
 		"Map":  {Treatment: SyncMap},
 		"Pool": resetFields("noCopy struct, local unsafe.Pointer, localSize uintptr, victim unsafe.Pointer, victimSize uintptr, New func",

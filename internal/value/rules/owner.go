@@ -53,13 +53,19 @@ type Access struct {
 	// Own says that one of the fields belongs to a type of the program's own. What
 	// came before that field no longer matters: the program can change the field.
 	Own bool
+	// Private says that the last of the fields is itself a library's private one.
+	Private bool
+
+	library string // of the last private field
+	trimmed bool   // that field's type is known not to rely on capacity
 }
 
 // AccessTo returns the Access to the field f of the struct t.
 func AccessTo(t reflect.Type, f reflect.StructField) Access {
 	switch {
 	case !f.IsExported() && Library(f.PkgPath) != "":
-		return Access{Owner: t}
+		trimmed := Named(t.PkgPath(), t.Name()).trimmed || IsProtoMessage(Reflect(t))
+		return Access{Owner: t, Private: true, library: Library(f.PkgPath), trimmed: trimmed}
 	case t.PkgPath() != "" && Library(t.PkgPath()) == "":
 		return Access{Own: true}
 	default:
@@ -75,5 +81,9 @@ func (a Access) Then(inner Access) Access {
 	if a.Owner == nil {
 		a.Owner = inner.Owner
 	}
+	if inner.library != "" {
+		a.library, a.trimmed = inner.library, inner.trimmed
+	}
+	a.Private = inner.Private
 	return a
 }

@@ -89,6 +89,18 @@ var (
 	}
 )
 
+// Refusals between processes that depend on a value, and not on its type alone.
+var (
+	LocalLock = Reason{
+		Why:     "a lock, WaitGroup or atomic number on its own is a handle, which works only inside this process",
+		Instead: "keep it on this side, and return what it would count or guard as the task's result",
+	}
+	LocalMarker = Reason{
+		Why:     "its library compares it with a package variable, which another process does not share",
+		Instead: "send the value in its marshalled form",
+	}
+)
+
 // Refusals of what crosses between threads but not between processes.
 var (
 	localShared = Reason{

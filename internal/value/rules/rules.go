@@ -65,6 +65,7 @@ type Rule struct {
 
 	pointer     pointerRule // what becomes of a pointer to the type
 	resetFields []string    // the fields of a Structural struct that arrive zero
+	trimmed     bool        // its private slices need no spare capacity
 	// shape, unless nil, reports whether the type's private fields are still the
 	// ones that the rule was written for.
 	shape func(Type) bool

@@ -13,7 +13,7 @@ import (
 
 // References overlap when a pointer names a field or an element of something
 // else that travels, or when slices share part of an array. The pass that finds
-// this out goes on only to learn every region. mergeOverlaps then joins them
+// this out goes on only to learn every region. MergeOverlaps then joins them
 // into blocks, and the next pass copies each block once and points inside it.
 
 // A block is a Region that is the union of overlapping ones. Its Dst is set on
@@ -44,9 +44,9 @@ func (s *State) Explore(t *layout.Type, src, dst unsafe.Pointer, n int, visit fu
 	s.Regions.Add(t, src, dst, Count(n))
 }
 
-// mergeOverlaps computes the blocks from the regions of the pass just ended,
+// MergeOverlaps computes the blocks from the regions of the pass just ended,
 // keeping those of earlier passes.
-func (s *State) mergeOverlaps() {
+func (s *State) MergeOverlaps() {
 	regions := make([]Region, 0, len(s.Blocks)+s.Regions.len)
 	for _, b := range s.Blocks {
 		b.Dst = nil
@@ -138,11 +138,10 @@ func innermostElement(t *layout.Type) *layout.Type {
 // Block returns the block that holds [lo, hi), or nil. If its Dst is nil this is
 // its first use, and the caller must walk all of it and set Dst.
 func (s *State) Block(lo, hi uintptr) *Region {
-	i := sort.Search(len(s.Blocks), func(i int) bool { return uintptr(s.Blocks[i].Src) > lo })
-	if i == 0 {
+	b := s.blockFrom(lo)
+	if b == nil {
 		return nil
 	}
-	b := &s.Blocks[i-1]
 	start, end := b.Span()
 	if hi > end {
 		return nil
@@ -152,4 +151,17 @@ func (s *State) Block(lo, hi uintptr) *Region {
 		s.Seen.Mark(start, end)
 	}
 	return b
+}
+
+// InBlock reports whether a block holds the byte at addr.
+func (s *State) InBlock(addr uintptr) bool { return s.blockFrom(addr) != nil }
+
+func (s *State) blockFrom(addr uintptr) *Region {
+	i := sort.Search(len(s.Blocks), func(i int) bool { return uintptr(s.Blocks[i].Src) > addr })
+	if i > 0 {
+		if _, end := s.Blocks[i-1].Span(); addr < end {
+			return &s.Blocks[i-1]
+		}
+	}
+	return nil
 }

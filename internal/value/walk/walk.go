@@ -71,7 +71,7 @@ func (s *State) Run(w Walker, root reflect.Type) {
 		case passes == maxPasses:
 			s.Refuse(root, &Unstable)
 		case s.Overlap || len(s.Blocks) > 0:
-			s.mergeOverlaps()
+			s.MergeOverlaps()
 		}
 		if s.Err != nil {
 			return

@@ -103,7 +103,7 @@ func (d *decoder) pay(n, each int, size uintptr) {
 	d.spend(uintptr(n)*size + unsafe.Sizeof(wireObject{}))
 }
 
-var tooMuchMemory any = decodeFailure{fmt.Errorf("%w: it would take more memory than the receiver's limit allows; send it in parts, or raise the limit", ErrTooLarge)}
+var tooMuchMemory any = decodeFailure{fmt.Errorf("%w: it would take more memory than the receiver's limit allows; send it in parts", ErrTooLarge)}
 
 func (d *decoder) spend(memory uintptr) {
 	if uint64(memory) > d.memoryLeft {
@@ -154,7 +154,9 @@ func (d *decoder) value(t *wireType, dst unsafe.Pointer) {
 				layout.Store(to, d.pointer(ref, o.self))
 			}
 		case wireSlice:
-			if ref := d.byte(); ref != refNil {
+			if o.spare {
+				*(*layout.Slice)(to) = d.spareSlice(o.elem)
+			} else if ref := d.byte(); ref != refNil {
 				n := d.count()
 				*(*layout.Slice)(to) = layout.Slice{Data: d.reference(ref, o.elem, n), Len: n, Cap: n}
 			}
@@ -210,7 +212,7 @@ func (d *decoder) reference(ref byte, t *wireType, n int) unsafe.Pointer {
 		}
 		return layout.Nowhere
 	case ref == refNew:
-		return d.object(t, n)
+		return d.object(t, n, 0)
 	case ref == refKnown && !empty:
 		whole := d.objectNumbered(d.count())
 		offset := d.offsetInto(whole.t, whole.n, t, n)
@@ -219,7 +221,7 @@ func (d *decoder) reference(ref byte, t *wireType, n int) unsafe.Pointer {
 		whole := d.typeName(d.count())
 		length := d.count()
 		offset := d.offsetInto(whole, length, t, n)
-		return unsafe.Add(d.object(whole, length), offset)
+		return unsafe.Add(d.object(whole, length, 0), offset)
 	}
 	malformed("a reference is invalid")
 	return nil
@@ -244,15 +246,19 @@ func (d *decoder) objectNumbered(number int) wireObject {
 	return d.objects[number]
 }
 
-// object allocates, numbers and reads n values of a type that has a size.
-func (d *decoder) object(t *wireType, n int) unsafe.Pointer {
+// object allocates, numbers and reads n values of a type that has a size. The
+// allocation has room for spare more.
+func (d *decoder) object(t *wireType, n, spare int) unsafe.Pointer {
 	d.pay(n, t.min, t.Size)
 	var data unsafe.Pointer
-	if t.dense {
+	if t.dense && spare > 0 {
+		data = d.heap.New(&t.Type, n+spare)
+		copy(unsafe.Slice((*byte)(data), n*t.min), d.memory(t.ops[0].kind, n*t.min))
+	} else if t.dense {
 		memory := d.memory(t.ops[0].kind, n*t.min)
 		data = layout.CloneBytes(unsafe.Pointer(unsafe.SliceData(memory)), uintptr(len(memory)))
 	} else {
-		data = d.heap.New(&t.Type, n)
+		data = d.heap.New(&t.Type, n+spare)
 	}
 	d.objects = append(d.objects, wireObject{t, data, n})
 	if !t.dense {

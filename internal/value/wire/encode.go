@@ -44,6 +44,7 @@ type encoder struct {
 	tasks    []wireTask
 	numbers  []int       // the Dst of a region or a block points to its number here
 	types    []*wireType // those that this pass has spelled out
+	locks    []lockPointer
 	depth    int
 	keyDepth int // not zero inside a map key, where it also counts boxes
 }
@@ -77,6 +78,7 @@ func (e *encoder) clearPass() {
 	e.EndPass()
 	e.tasks, e.numbers = walk.Recycle(e.tasks), walk.Recycle(e.numbers)
 	e.types, e.depth, e.keyDepth = e.types[:0], 0, 0
+	e.locks = nil
 }
 
 func (e *encoder) stopped() bool { return e.Err != nil || e.overflowed() }
@@ -104,6 +106,7 @@ func (e *encoder) Pass() bool {
 		e.tasks, e.At = e.tasks[:last], task.at
 		e.contents(task.t, task.data, task.n, task.isMap)
 	}
+	e.refuseLoneLocks()
 	return !e.stopped()
 }
 
@@ -153,12 +156,21 @@ func (e *encoder) value(t *wireType, src unsafe.Pointer) {
 				e.byte(refNil)
 				continue
 			}
+			if o.lock || o.library != nil {
+				e.checkTarget(o, o.elem, layout.Load(s))
+			}
 			e.pointer(o.self, layout.Load(s))
 		case wireSlice:
+			if o.spare {
+				e.spareCapacity(o.elem, (*layout.Slice)(s))
+			}
 			e.slice(o.elem, (*layout.Slice)(s))
 		case wireMap:
 			e.mapReference(o.self, layout.Load(s))
 		case wireInterface:
+			if o.library != nil {
+				e.checkHeld(o, *(*layout.Interface)(s))
+			}
 			e.held(o.self.Go, *(*layout.Interface)(s))
 		case wireArray:
 			e.contents(o.elem, s, o.count, false)
@@ -178,7 +190,7 @@ func (e *encoder) value(t *wireType, src unsafe.Pointer) {
 // word writes a value that consists of one pointer.
 func (e *encoder) word(t *wireType, word unsafe.Pointer) {
 	switch o := &t.ops[0]; {
-	case e.At != nil || len(t.ops) > 1:
+	case e.At != nil || len(t.ops) > 1 || o.lock || o.library != nil:
 	case o.kind == wirePointer:
 		e.pointer(o.self, word)
 		return

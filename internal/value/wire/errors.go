@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/cloister-go/cloister/internal/value/layout"
+	"github.com/cloister-go/cloister/internal/value/standin"
 	"github.com/cloister-go/cloister/internal/value/walk"
 )
 
@@ -22,6 +23,8 @@ const (
 	// maxErrorWeight bounds the errors that errors.Is visits under a decoded one.
 	// Records that share their causes could otherwise make that exponential.
 	maxErrorWeight = 1 << 20
+	// standInSize is the memory that a stand-in takes, less its text and its causes.
+	standInSize = 64
 )
 
 // AppendError appends an encoding of err, which may be nil, to buf. It never
@@ -41,11 +44,11 @@ func (f Format) AppendError(buf []byte, err error) []byte {
 	for attempt := 0; ; attempt++ {
 		switch attempt {
 		case 1:
-			err = newStandIn(textOf(err), sentinelsUnder(err))
+			err = standin.New(standin.Text(err), sentinelsUnder(err), nil)
 		case 2:
-			err = newStandIn(shorten(textOf(err), f.Limit/2), causesOf(err))
+			err = standin.New(shorten(standin.Text(err), f.Limit/2), causesOf(err), nil)
 		case 3:
-			err, f.Limit = newStandIn(shorten(textOf(err), f.Limit-overhead), nil), max(f.Limit, overhead)
+			err, f.Limit = standin.New(shorten(standin.Text(err), f.Limit-overhead), nil, nil), max(f.Limit, overhead)
 		}
 		if out, ok := appendRecord(buf, err, &f); ok {
 			return out
@@ -148,7 +151,7 @@ func (e *encoder) errorRecord(err error) {
 	name := sentinels.nameOf(err)
 	e.count(0)
 	e.string(name)
-	e.string(textOf(err))
+	e.string(standin.Text(err))
 	var causes []error
 	switch {
 	case sent.depth < maxErrorDepth:
@@ -163,7 +166,7 @@ func (e *encoder) errorRecord(err error) {
 		}
 	}
 	e.byte(0)
-	if name != "" || isStandIn(err) || sent.depth >= maxErrorDepth || sent.wasted > e.limit || e.stopped() || !e.errorValue(err) {
+	if name != "" || standin.Is(err) || sent.depth >= maxErrorDepth || sent.wasted > e.limit || e.stopped() || !e.errorValue(err) {
 		e.byte(0)
 	}
 
@@ -252,7 +255,7 @@ func (d *decoder) errorRecord() receivedError {
 	if r.depth++; r.depth > maxErrorDepth+1 {
 		malformed("errors are nested too deeply")
 	}
-	d.spend(unsafe.Sizeof(receivedError{}) + unsafe.Sizeof(joinedStandIn{}))
+	d.spend(unsafe.Sizeof(receivedError{}) + standInSize)
 	record := receivedError{err: sentinels.named(d.bytes()), weight: 1}
 	text := d.bytes()
 	var causes []error
@@ -268,7 +271,7 @@ func (d *decoder) errorRecord() receivedError {
 		}
 	}
 	if record.err == nil {
-		record.err = newStandIn(string(text), causes)
+		record.err = standin.New(string(text), causes, nil)
 	}
 	r.depth--
 	r.records = append(r.records, record)

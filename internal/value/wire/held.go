@@ -7,6 +7,7 @@ import (
 
 	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/rules"
+	"github.com/cloister-go/cloister/internal/value/standin"
 	"github.com/cloister-go/cloister/internal/value/walk"
 )
 
@@ -36,7 +37,7 @@ func (e *encoder) held(static reflect.Type, v layout.Interface) {
 	t := plans.Held(static, v)
 	if t.IsError {
 		err := t.Box(v.Data).(error)
-		if needsRecord(static, t, e.sent.depth, e.keyDepth) || isStandIn(err) || sentinels.nameOf(err) != "" {
+		if needsRecord(static, t, e.sent.depth, e.keyDepth) || standin.Is(err) || sentinels.nameOf(err) != "" {
 			e.byte(heldError)
 			e.errorRecord(err)
 			return

@@ -170,7 +170,7 @@ func oneofWrappers(message reflect.Type) (types []reflect.Type) {
 }
 
 // wireVersion is part of every fingerprint. It changes with the format.
-const wireVersion = 1
+const wireVersion = 2
 
 func fingerprintOf(t reflect.Type) [16]byte {
 	d := typeDescription{seen: map[reflect.Type]int{}}

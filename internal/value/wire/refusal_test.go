@@ -9,6 +9,8 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 	"unique"
@@ -82,6 +84,24 @@ func TestWireRefusesWithAPath(t *testing.T) {
 		}
 	}
 	assert.NoError(t, state.Complete(1), "a refused State has not moved")
+}
+
+func TestWireRefusesALockOnItsOwn(t *testing.T) {
+	type job struct {
+		Done  *sync.WaitGroup
+		Count any
+	}
+	assert.Equal(t, "job.Done", wireRefusal(t, job{Done: new(sync.WaitGroup)}).Path)
+	assert.Equal(t, "job.Count", wireRefusal(t, job{Count: new(atomic.Int64)}).Path)
+
+	type monitor struct {
+		lock *sync.Mutex
+		mu   sync.Mutex
+	}
+	src := &monitor{}
+	src.lock = &src.mu
+	out := sent(t, src)
+	assert.Same(t, &out.mu, out.lock)
 }
 
 func TestWireRefusesViewsThatItCannotRebuild(t *testing.T) {

@@ -3,10 +3,10 @@ package wire
 import (
 	"fmt"
 	"reflect"
-	"slices"
 	"sync"
 
 	"github.com/cloister-go/cloister/internal/value/layout"
+	"github.com/cloister-go/cloister/internal/value/standin"
 	"github.com/cloister-go/cloister/internal/value/walk"
 )
 
@@ -72,74 +72,8 @@ func (s *sentinelTable) list() []error {
 	return s.all
 }
 
-// A standIn replaces an error that could not cross as itself.
-type standIn struct {
-	text  string
-	cause error
-}
-
-func (e *standIn) Error() string { return e.text }
-func (e *standIn) Unwrap() error { return e.cause }
-
-// A joinedStandIn is a standIn with several causes.
-type joinedStandIn struct {
-	text   string
-	causes []error
-}
-
-func (e *joinedStandIn) Error() string   { return e.text }
-func (e *joinedStandIn) Unwrap() []error { return e.causes }
-
-func newStandIn(text string, causes []error) error {
-	switch len(causes) {
-	case 0:
-		return &standIn{text: text}
-	case 1:
-		return &standIn{text, causes[0]}
-	}
-	return &joinedStandIn{text, causes}
-}
-
-func isStandIn(err any) bool {
-	switch err.(type) {
-	case *standIn, *joinedStandIn:
-		return true
-	}
-	return false
-}
-
-// textOf returns err.Error(), which panics for many a nil pointer.
-func textOf(err error) (text string) {
-	defer func() {
-		if recover() != nil {
-			text = fmt.Sprintf("(the Error method of a %T panicked)", err)
-		}
-	}()
-	return err.Error()
-}
-
-// causesOf returns the errors that err wraps, and the sentinels that its Is
-// method accepts, which are what a stand-in for it has to match.
-func causesOf(err any) (causes []error) {
-	defer func() {
-		_ = recover() // a method that panics adds no cause
-		causes = slices.DeleteFunc(causes, func(cause error) bool { return cause == nil })
-	}()
-	switch err := err.(type) {
-	case interface{ Unwrap() error }:
-		causes = append(causes, err.Unwrap())
-	case interface{ Unwrap() []error }:
-		causes = append(causes, err.Unwrap()...)
-	}
-	if matcher, ok := err.(interface{ Is(error) bool }); ok {
-		for _, sentinel := range sentinels.list() {
-			if matcher.Is(sentinel) {
-				causes = append(causes, sentinel)
-			}
-		}
-	}
-	return causes
-}
+// causesOf returns what a stand-in for err has to match.
+func causesOf(err error) []error { return standin.Causes(err, sentinels.list()) }
 
 // sentinelsUnder returns the sentinels in the chain of err, however long it is.
 func sentinelsUnder(err error) (found []error) {

@@ -68,6 +68,9 @@ type wireOp struct {
 	codec        *wireCodec
 	path         string
 	access       rules.Access
+	lock         bool             // a pointer to a lock or an atomic number
+	library      *rules.Variables // unless nil, it is private to this third-party library
+	spare        bool             // a slice that is preceded by its spare capacity
 }
 
 // A wireCodec carries a type that its structure does not describe. It writes at
@@ -160,6 +163,7 @@ func (t *wireType) addStructure() {
 		}
 	case reflect.Pointer:
 		o.kind, t.elem = wirePointer, plans.Part(t.Go.Elem())
+		o.lock = rules.Of(rules.Reflect(t.Go)).Treatment == rules.LockPointer
 	case reflect.Slice:
 		o.kind, t.elem = wireSlice, plans.Part(t.Go.Elem())
 	case reflect.Map:
@@ -188,8 +192,12 @@ func (t *wireType) addFields() {
 		field := build(plans.Part(f.Type))
 		t.fields = append(t.fields, wireField{f.Offset, field})
 		for _, o := range field.ops {
+			if access := rules.AccessTo(t.Go, f); o.path == "" {
+				o.setAccess(access)
+			} else {
+				o.setAccess(access.Then(o.access))
+			}
 			o.offset, o.path = f.Offset+o.offset, "."+f.Name+o.path
-			o.access = rules.AccessTo(t.Go, f).Then(o.access)
 			t.add(o)
 		}
 	}

@@ -21,7 +21,7 @@ import (
 var ErrTooLarge = errors.New("transfer: the value is too large to send to another process")
 
 func tooLarge(limit int) error {
-	return fmt.Errorf("%w: its encoding exceeds the limit of %d bytes; send it in parts, or raise the limit", ErrTooLarge, limit)
+	return fmt.Errorf("%w: its encoding exceeds the limit of %d bytes; send it in parts", ErrTooLarge, limit)
 }
 
 // A Codec encodes and decodes values of type T. It is safe for concurrent use.
