@@ -36,11 +36,13 @@ var (
 	shared = Rule{Treatment: Assigned, Local: &localShared, ZeroLeaves: true}
 	// A handle crosses as the same pointer, and is refused by value.
 	handle = Rule{Treatment: Refused, Reason: &handleValue, Local: &localHandle, pointer: pointerKept}
-	// A logger is made to be used from anywhere, and is worth little without its output.
-	logger = Rule{Treatment: Assigned, Local: &localHandle, pointer: pointerKept}
-	reset  = Rule{Treatment: Reset}
+	// A concurrent type is made to be used from anywhere, and other values point to it.
+	concurrent = Rule{Treatment: Assigned, Local: &localHandle, pointer: pointerKept}
+	reset      = Rule{Treatment: Reset}
 	// A lock arrives unlocked as part of a value, and is a handle on its own.
 	lock = Rule{Treatment: Reset, pointer: pointerToLock}
+	// These coordinate goroutines as a lock does, and are copied by their structure.
+	lockLike = Rule{pointer: pointerToLock}
 	// A trimmed type does not rely on spare capacity, of which it often has much.
 	trimmed = Rule{trimmed: true}
 )
@@ -95,7 +97,7 @@ var library = map[string]map[string]Rule{
 	"internal/runtime/sys": {"NotInHeap": refuse(&runtimeState)},
 	"internal/abi":         {everyType: interned},
 	"internal/sync":        {"Mutex": reset},
-	"log/slog":             {"Logger": logger, "Value": {Treatment: LogValue, shape: fieldsAre("_ array, num uint64, any interface")}},
+	"log/slog":             {"Logger": concurrent, "Value": {Treatment: LogValue, shape: fieldsAre("_ array, num uint64, any interface")}},
 	"math/big":             {everyType: trimmed},
 	"net": {
 		"IPConn": refuse(&connection), "TCPConn": refuse(&connection), "TCPListener": refuse(&connection),
@@ -134,6 +136,14 @@ var library = map[string]map[string]Rule{
 	"weak":   {"Pointer": {Treatment: WeakPointer, shape: fieldsAre("_ array, u unsafe.Pointer")}},
 
 	"github.com/asynkron/protoactor-go/actor": {"PID": handle},
+	"github.com/go-playground/validator/v10":  {"Validate": concurrent}, // each of its errors points to it
+	"go.uber.org/atomic": {
+		"Bool": lockLike, "Duration": lockLike, "Float32": lockLike, "Float64": lockLike,
+		"Int32": lockLike, "Int64": lockLike, "Uint32": lockLike, "Uint64": lockLike, "Uintptr": lockLike,
+	},
+	"golang.org/x/sync/errgroup":  {"Group": lockLike},
+	"golang.org/x/sync/semaphore": {"Weighted": lockLike},
+	"golang.org/x/time/rate":      {"Limiter": lockLike},
 
 	protobufPath + "/internal/filedesc": {everyType: interned},
 	protobufPath + "/internal/impl": {

@@ -24,6 +24,9 @@ func TestEveryRuleNamesATypeThatExists(t *testing.T) {
 
 	for line := range strings.Lines(string(listing)) {
 		path, dir, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		if dir == "" && Library(path) != Std {
+			continue // not a dependency of this module
+		}
 		require.NotEmpty(t, dir, "package %s", path)
 		types := declaredTypes(t, dir)
 		for name, rule := range library[path] {

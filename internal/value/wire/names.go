@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/image"
+	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/rules"
 )
 
