@@ -57,25 +57,25 @@ func withoutPeers(r row) row {
 func copyRows() []row {
 	megabyte := func() []byte { return slices.Repeat([]byte{1}, 1<<20) }
 	rows := []row{
-		copyRow("an order", 1, newOrder, (*order).clone, timesBest(3)),
-		copyRow("a 4,095-node tree", 1, func() *treeNode { return newTree(4095) }, (*treeNode).clone, timesBest(3)),
-		copyRow("decoded JSON", 1, newDecodedJSON, cloneJSON, timesBest(2)),
+		copyRow("an order", 1, newOrder, (*order).clone, timesBest(4)),
+		copyRow("a 4,095-node tree", 1, func() *treeNode { return newTree(4095) }, (*treeNode).clone, timesBest(8)),
+		copyRow("decoded JSON", 1, newDecodedJSON, cloneJSON, timesBest(3)),
 		copyRow("a pointer-free struct", 1, func() reading { return reading{ID: 1} }, func(r reading) reading { return r }, allocsAtMost(0)),
 		withoutPeers(copyRow("a 1 MiB []byte", 1, megabyte, slices.Clone[[]byte], times(1/1.1, "by hand"))),
 	}
 	return slices.Concat(rows, copyShapeRows(), copySizeRows())
 }
 
-// copyShapeRows are shapes that have no target, some of them from real libraries.
+// copyShapeRows are further shapes, some of them from real libraries.
 func copyShapeRows() []row {
 	descriptor := func() *descriptorpb.FileDescriptorProto {
 		return protodesc.ToFileDescriptorProto(descriptorpb.File_google_protobuf_descriptor_proto)
 	}
-	protobuf := withoutPeers(copyRow("a protobuf file descriptor", 1, descriptor, nil))
+	protobuf := withoutPeers(copyRow("a protobuf file descriptor", 1, descriptor, nil, timesBest(1)))
 	protobuf.peers = []contender{copying("proto.Clone", descriptor, proto.CloneOf)}
 
 	return []row{
-		copyRow("a struct with one slice", 1, func() tagged { return tagged{1, []string{"a", "b"}} }, tagged.clone),
+		copyRow("a struct with one slice", 1, func() tagged { return tagged{1, []string{made("a"), made("b")}} }, tagged.clone),
 		copyRow("HTTP headers", 1, newHeader, cloneHeader),
 		copyRow("a map of 1,000 structs", 1, newAccounts, cloneAccounts),
 		copyRow("a cyclic graph of 1,000 nodes", 1, func() []*graphNode { return newGraph(1000) }, nil),

@@ -36,13 +36,17 @@ type (
 	}
 )
 
+// made returns s as a string made at run time. Cloister copies the bytes of those,
+// which the peers and the hand-written copies share.
+func made(s string) string { return strings.Clone(s) }
+
 func newOrder() *order {
 	o := &order{
-		ID: 1, Customer: &customer{"Ada", "ada@example.com"}, Placed: time.Now(),
-		Labels: map[string]string{"channel": "web", "region": "eu", "tier": "gold"},
+		ID: 1, Customer: &customer{made("Ada"), made("ada@example.com")}, Placed: time.Now(),
+		Labels: map[string]string{made("channel"): made("web"), made("region"): made("eu"), made("tier"): made("gold")},
 	}
 	for i := range 10 {
-		o.Lines = append(o.Lines, orderLine{fmt.Sprint("sku-", i), i, 9.99, []string{"new", "boxed"}})
+		o.Lines = append(o.Lines, orderLine{fmt.Sprint("sku-", i), i, 9.99, []string{made("new"), made("boxed")}})
 	}
 	return o
 }
@@ -123,7 +127,7 @@ func (t tagged) clone() tagged { return tagged{t.ID, slices.Clone(t.Tags)} }
 func newHeader() http.Header {
 	h := http.Header{}
 	for i := range 12 {
-		h.Add(fmt.Sprint("X-Field-", i), "value")
+		h.Add(fmt.Sprint("X-Field-", i), made("value"))
 	}
 	return h
 }
@@ -139,7 +143,7 @@ type account struct {
 func newAccounts() map[uint32]account {
 	m := map[uint32]account{}
 	for i := range uint32(1000) {
-		m[i] = account{"owner", 100, []int32{1, 2, 3}}
+		m[i] = account{made("owner"), 100, []int32{1, 2, 3}}
 	}
 	return m
 }
