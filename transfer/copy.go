@@ -7,17 +7,18 @@ import "github.com/cloister-go/cloister/internal/value/deepcopy"
 // One call is one transfer, with one identity table: an object that v reaches
 // by several routes is one object in the copy. Nil stays nil and empty stays
 // empty. A slice's elements past its length are never read, and its copy has no
-// spare capacity. Locks arrive unlocked. Strings, times and other immutable
-// values stay equal to their originals, and so does an error in an interface
-// unless it exposes mutable data.
+// spare capacity, unless it is private to a library. Locks arrive unlocked, but a
+// pointer to one that is not part of the copy stays the same. An error keeps its
+// identity if it is a sentinel or cannot change, and arrives as a stand-in with
+// its text if it cannot be copied.
 //
 // Copy takes none of v's locks. Other goroutines may read v during the call, and
 // may use the locks, atomics and sync.Maps that it points to, but must not
 // write to anything else in it.
 //
 // If any part of v cannot cross, Copy changes nothing and returns the zero T
-// with an [*Error]. A value that holds only numbers and strings costs no
-// allocation; otherwise time and memory follow the size of v, at any depth.
+// with an [*Error]. A value that holds only numbers and constant strings costs
+// no allocation; otherwise time and memory follow the size of v, at any depth.
 func Copy[T any](v T) (T, error) {
 	out, _, err := deepcopy.For[T]().Copy(v)
 	return out, err
