@@ -109,7 +109,7 @@ func TestSpawnThreadRefusesBadInput(t *testing.T) {
 	require.ErrorAs(t, err, &refusal)
 	_, err = actor.SpawnThread(ctx, echo, any(future.Completed(1)))
 	require.ErrorContains(t, err, "future.State")
-	_, err = actor.SpawnThread(ctx, func(context.Context, int) (any, error) { return ctx, nil }, 0)
+	_, err = actor.SpawnThread(ctx, func(context.Context, int) (any, error) { return refusal, nil }, 0)
 	require.ErrorAs(t, err, &refusal)
 	_, err = actor.SpawnThread[int, int](ctx, nil, 0)
 	require.ErrorContains(t, err, "nil")

@@ -4,15 +4,17 @@
 // Pools, actors and [Channel] copy every argument, message and result by the
 // rules of [Copy]. A copy has the shape of its original, unexported fields,
 // cycles and pointers into other objects included, and has no mutable memory in
-// common with it. What cannot be copied, such as a file or a function that
-// captures variables, is refused at the sender with an [*Error] that gives the
-// path to it.
+// common with it. What cannot be copied, such as a file or a channel, is refused
+// at the sender with an [*Error] that gives the path to it.
+//
+// A closure crosses if nothing that it captures can change. One that captures a
+// slice, a map or a pointer crosses with a copy of them once it is given to [Use].
 //
 // There are four ways around the copy, each of them explicit:
 //
 //   - [Share] and [ShareType] let both sides use one value.
 //   - [Move] hands a value over, leaving the sender without it.
-//   - [Trust] vouches for a function that captures variables.
+//   - [Trust] lets both sides use what a function captures.
 //   - A TransferCopy method lets a type copy itself; see [Scope].
 //
 // A [weak.Pointer], or an entry of a [WeakMap], survives a transfer only if its

@@ -104,6 +104,18 @@ func ExampleMove() {
 	// true
 }
 
+func ExampleUse() {
+	seen := map[string]int{"ada": 1}
+	visit := func(name string) int { seen[name]++; return seen[name] }
+
+	out, _ := transfer.Copy(transfer.Use(visit))
+	fmt.Println("in the copy:", out("ada"))
+	fmt.Println("here:", seen["ada"])
+	// Output:
+	// in the copy: 2
+	// here: 1
+}
+
 func ExampleTrust() {
 	names := []string{"ada", "grace"}
 	known := func(name string) bool { return slices.Contains(names, name) }

@@ -2,7 +2,6 @@ package transfer_test
 
 import (
 	"os"
-	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -10,8 +9,6 @@ import (
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
-
-	"github.com/cloister-go/cloister/transfer"
 )
 
 type (
@@ -95,36 +92,9 @@ func double(n int) int { return 2 * n }
 
 func identity[T any](v T) T { return v }
 
-//go:noinline
-func adder(n int) func(int) int { return func(m int) int { return n + m } }
-
-//go:noinline
-func genericFunc[T any]() func() reflect.Type {
-	return func() reflect.Type { return reflect.TypeFor[T]() }
-}
-
 func TestFunctionsThatCaptureNothingPass(t *testing.T) {
 	out := mustCopy(t, []func(int) int{double, func(n int) int { return -n }, identity[int], nil})
 	assert.Equal(t, []int{4, -2, 2}, []int{out[0](2), out[1](2), out[2](2)})
 	assert.Nil(t, out[3])
 	assert.Zero(t, mustCopy(t, (*strings.Builder).Len)(new(strings.Builder)))
-}
-
-func TestCapturingFunctionsAreRefusedByName(t *testing.T) {
-	closure := mustRefuse(t, crate[func(int) int]{adder(1)})
-	assert.Equal(t, "crate.Item", closure.Path)
-	assert.Regexp(t, `adder\.func1 \(.*refusal_test\.go:\d+\) captures variables`, closure.Reason)
-	assert.Contains(t, closure.Fix, "transfer.Trust")
-
-	assert.Contains(t, mustRefuse(t, new(strings.Builder).Len).Reason, "(*Builder).Len is a method value")
-	assert.Contains(t, mustRefuse(t, genericFunc[int]()).Reason, "generic function")
-}
-
-func TestTrustCoversOneClosure(t *testing.T) {
-	assert.Equal(t, 3, mustCopy(t, transfer.Trust(adder(1)))(2))
-	assert.NotNil(t, mustCopy(t, transfer.Trust[any](adder(1))))
-	assert.Contains(t, mustRefuse(t, adder(1)).Reason, "captures variables")
-
-	assert.Nil(t, transfer.Trust[func()](nil))
-	assert.PanicsWithValue(t, "transfer: Trust needs a func, not int; use Share for other values", func() { transfer.Trust(1) })
 }

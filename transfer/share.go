@@ -27,8 +27,26 @@ func (s Shared[T]) Value() T { return s.value }
 // analysed again, so call it during start-up.
 func ShareType[T any]() { rules.ShareType[T]() }
 
-// Trust returns fn, which may from then on cross although it captures
-// variables. The caller vouches that using those from another thread is safe.
+// Use returns fn, which from then on crosses with a deep copy of what it captures,
+// as a PHP closure does with use (...). The copy is made at each send, in one
+// transfer with the argument, and includes any closures that fn reaches. The sender
+// sees none of the changes that the other side makes to it.
+//
+// A function that captures only what cannot change, such as numbers, strings and
+// handles, crosses without Use.
+//
+// Like [Trust], it covers this one func value, costs about as much as setting a
+// finalizer, and panics if fn is not a func. If fn is given to both, the later
+// call decides.
+func Use[F any](fn F) F {
+	if !deepcopy.Use(fn) {
+		panic(fmt.Sprintf("transfer: Use needs a func, not %T; other values are copied without it", fn))
+	}
+	return fn
+}
+
+// Trust returns fn, which from then on crosses as it is, so that both sides share
+// what it captures. The caller vouches that using that from another thread is safe.
 //
 // Trust covers this one func value, not other closures made from the same code,
 // and does not keep it alive. Trusting a new closure costs about as much as

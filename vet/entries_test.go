@@ -19,7 +19,7 @@ var staying = []string{
 	"actor.Func.Receive", "actor.Local.Set", "actor.WithDeadLetterHandler", "actor.WithErrorHandler", "actor.WithPanicHandler",
 	"future.Catch", "future.Completed", "future.Finally", "future.Then",
 	"threadpool.WithPanicHandler", "threadpool/remote.WithOnListen",
-	"transfer.Share", "transfer.Trust", "transfer.WeakMap.Set",
+	"transfer.Share", "transfer.Trust", "transfer.Use", "transfer.WeakMap.Set",
 }
 
 func TestEveryEntryPointIsKnown(t *testing.T) {

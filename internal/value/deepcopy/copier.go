@@ -41,16 +41,25 @@ func (c Copier[T]) Recopy(v T) (T, *Receipt, error) {
 }
 
 func (c Copier[T]) copyDeep(v *T, recopy bool) (T, *Receipt, error) {
-	p := c.plan
-	if p.epoch != rules.Epoch() {
-		p = For[T]().plan
-	}
-	if out := *v; copyLone(p, unsafe.Pointer(&out)) {
+	c = c.current()
+	if out := *v; copyLone(c.plan, unsafe.Pointer(&out)) {
 		return out, nil, nil
 	}
-
 	w := walkers.Get().(*walker)
 	defer w.release()
+	return c.copyWith(w, v, recopy)
+}
+
+// current returns c, or a new Copier if the rules have changed since it was made.
+func (c Copier[T]) current() Copier[T] {
+	if c.plan.epoch != rules.Epoch() {
+		return For[T]()
+	}
+	return c
+}
+
+func (c Copier[T]) copyWith(w *walker, v *T, recopy bool) (T, *Receipt, error) {
+	p := c.plan
 	w.recopy = recopy
 	r := walk.TakeRoot[T](&w.State, &p.Type)
 	r.Src = *v

@@ -159,7 +159,7 @@ func TestCopierMadeBeforeShareTypeFollowsIt(t *testing.T) {
 }
 
 //go:noinline
-func closure(n int) func() int { return func() int { return n } }
+func closure(n int) func() int { return func() int { n++; return n } }
 
 func TestCommonCasesAllocateNothing(t *testing.T) {
 	type point struct {

@@ -94,11 +94,7 @@ func (w *walker) fillRare(o *op, d, s unsafe.Pointer) {
 	case opPrivateInterface:
 		*(*layout.Interface)(d) = w.copyPrivateInterface(o, *(*layout.Interface)(s))
 	case opFunc:
-		if fn := layout.Load(s); mayCross(fn) {
-			layout.Store(d, fn)
-		} else {
-			w.Fail(captureError(o.typ, fn))
-		}
+		layout.Store(d, w.copyFunc(o.typ, layout.Load(s), false))
 	case opAtomic32:
 		*(*uint32)(d) = atomic.LoadUint32((*uint32)(s))
 	case opAtomic64:

@@ -1,149 +1,180 @@
 package deepcopy
 
 import (
-	"fmt"
 	"reflect"
-	"runtime"
-	"strings"
-	"sync"
 	"unsafe"
-	"weak"
 
-	"github.com/cloister-go/cloister/internal/value/layout"
+	"github.com/cloister-go/cloister/internal/value/closure"
+	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/internal/value/rules"
+	"github.com/cloister-go/cloister/internal/value/walk"
 )
 
 // A func value points to a descriptor: the address of the code, followed by
-// whatever the function captured. With nothing captured the descriptor is a
-// constant, which the linker puts after the code and before the package
-// variables. Every other descriptor is made at run time, outside that range.
+// whatever the function captured. The first of these that applies decides how it
+// crosses:
+//
+//  1. It captures nothing, or was given to Trust: as it is.
+//  2. What it captures cannot be read (captures.go): refused.
+//  3. It captures only what cannot change (fixed.go): as it is, or as a copy if
+//     that has strings to copy.
+//  4. It was given to Use, or is reached from a function that was: as a deep copy.
+//  5. Refused.
 
 // landmark is initialised and pointer-free, which puts it in the first section
 // of package variables.
 var landmark = [2]uintptr{1, 2}
 
-// constantsEnd bounds the addresses of constant descriptors. It is zero, and
-// every function needs trust, if the program is not laid out as expected.
-var constantsEnd = func() uintptr {
-	end := uintptr(unsafe.Pointer(&landmark))
-	plain, capturing := layoutSamples(new(strings.Builder))
-	for _, fn := range plain {
-		if !isConstant(descriptor(fn), end) {
-			return 0
-		}
+// plainFuncs holds the descriptors of functions that capture nothing. They are
+// constants, which the linker puts after the code and before the package variables.
+// Unlike package image, this needs nothing private to the runtime, but it covers
+// only the module that this package is in.
+var plainFuncs = func() image.Range {
+	plain, capturing := funcSamples(1)
+	r := image.Range{Start: closure.Code(closure.Descriptor(plain)), End: uintptr(unsafe.Pointer(&landmark))}
+	if r.End < r.Start || !r.Has(uintptr(closure.Descriptor(plain))) || r.Has(uintptr(closure.Descriptor(capturing))) {
+		return image.Range{}
 	}
-	for _, fn := range capturing {
-		if isConstant(descriptor(fn), end) {
-			return 0
-		}
-	}
-	return end
+	return r
 }()
 
 //go:noinline
-func layoutSamples(b *strings.Builder) (plain, capturing []func()) {
-	return []func(){runtime.GC, func() {}}, []func(){b.Reset, func() { b.Grow(1) }}
+func funcSamples(n int) (plain, capturing func() int) {
+	return func() int { return 0 }, func() int { return n }
 }
 
-// descriptor returns the word of fn, which must be a func.
-func descriptor[F any](fn F) unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&fn)) }
+// isPlain is the quick test for a function that is nil or captures nothing.
+func isPlain(fn unsafe.Pointer) bool { return plainFuncs.Has(uintptr(fn)) || fn == nil }
 
-func codeOf(fn unsafe.Pointer) uintptr { return *(*uintptr)(fn) }
-
-func isConstant(fn unsafe.Pointer, end uintptr) bool {
-	return uintptr(fn) < end && uintptr(fn) > codeOf(fn)
+// A verdict is what there is to know about one func value.
+type verdict struct {
+	needs   needs // zero if the function crosses as it is
+	mark    mark
+	closure *closurePlan
+	culprit *op // with needsUse, the first capture that can change
 }
 
-// trusted maps the address of a descriptor to a weak pointer to it. The weak
-// pointer tells a trusted closure from a later one at the same address.
-var trusted sync.Map
-
-// mayCross reports whether the func value fn is nil, captures nothing or is
-// trusted.
-func mayCross(fn unsafe.Pointer) bool {
-	return fn == nil || isConstant(fn, constantsEnd) || isTrusted(fn)
-}
-
-func isTrusted(fn unsafe.Pointer) bool {
-	ref, ok := trusted.Load(uintptr(fn))
-	return ok && ref.(weak.Pointer[byte]).Value() != nil
-}
-
-// Trust lets the func value fn cross for as long as it lives, and reports
-// whether fn is a func at all. F may be an interface type that holds one.
-func Trust[F any](fn F) bool {
-	if reflect.ValueOf(fn).Kind() != reflect.Func {
-		return false
+// judge decides on the function with the descriptor fn. It looks at no more than
+// *budget of the functions that fn captures.
+func judge(fn unsafe.Pointer, budget *int) (v verdict) {
+	if isPlain(fn) {
+		return v
 	}
-	if d := layout.WordsOf(fn).Data; !mayCross(d) {
-		address, ref := uintptr(d), weak.Make((*byte)(d))
-		trusted.Store(address, ref)
-		runtime.AddCleanup((*byte)(d), func(address uintptr) { trusted.CompareAndDelete(address, ref) }, address)
+	if v.closure = knownClosure(fn); v.closure == nil {
+		if image.IsConstant(uintptr(fn)) {
+			return v
+		}
+		if markOf(fn) == trusted {
+			return verdict{mark: trusted}
+		}
+		v.closure = compileClosure(fn)
 	}
-	return true
+	if v.closure.flat {
+		return v
+	}
+	if v.needs, v.culprit = v.closure.needs(fn, budget); v.needs != 0 {
+		if v.mark = markOf(fn); v.mark == trusted {
+			v.needs = 0
+		}
+	}
+	return v
 }
 
-// CheckFunc returns nil if fn captures nothing or was given to [Trust], and a
-// *transfer.Error otherwise. F must be a func type.
+// nestedFuncs is the budget of one verdict. A transfer judges every function that
+// it copies, so with this bound a chain of closures takes linear time.
+const nestedFuncs = 8
+
+func needsOf(fn unsafe.Pointer) needs {
+	budget := nestedFuncs
+	return judge(fn, &budget).needs
+}
+
+// Stateless reports whether every use of fn, a func, can share one copy of it.
+func Stateless[F any](fn F) bool {
+	d := closure.Descriptor(fn)
+	return isPlain(d) || needsOf(d)&^(needsText|needsLocks) == 0
+}
+
+// CheckFunc returns nil if fn is [Stateless], and a *transfer.Error otherwise. It
+// is for functions that are kept as they are, so [Use] does not help. F must be a
+// func type.
 func CheckFunc[F any](fn F) error {
 	t := reflect.TypeFor[F]()
 	if t.Kind() != reflect.Func {
 		return rules.Publish(&rules.Refusal{Path: "value", Type: t, Reason: "it is not a function", Fix: "pass a func value"})
 	}
-	d := descriptor(fn)
-	if mayCross(d) {
+	if Stateless(fn) {
 		return nil
 	}
-	err := captureError(t, d)
-	err.Path = "function"
+	d, budget := closure.Descriptor(fn), nestedFuncs
+	err := judge(d, &budget).refusal(t, d)
+	err.Path, err.Fix = "function", fixWhereNotCopied
 	return rules.Publish(err)
 }
 
-func captureError(t reflect.Type, fn unsafe.Pointer) *rules.Refusal {
-	name, where := "the function", ""
-	if f := runtime.FuncForPC(codeOf(fn)); f != nil {
-		name = f.Name()
-		if file, line := f.FileLine(f.Entry()); file != "<autogenerated>" {
-			where = fmt.Sprintf(" (%s:%d)", file, line)
-		}
-	}
-	name, isMethod := strings.CutSuffix(name, "-fm")
-	what := "captures variables, which both sides would share"
+// copyFunc returns the copy of the function fn, of type t. The copy of one that
+// was given to Use can be sent on in the same way, unless it is only to be called.
+func (w *walker) copyFunc(t reflect.Type, fn unsafe.Pointer, onlyCalled bool) unsafe.Pointer {
+	budget := nestedFuncs
+	v := judge(fn, &budget)
 	switch {
-	case constantsEnd == 0:
-		what = "may capture variables, and this build of the program does not reveal whether it does"
-	case isMethod:
-		what = "is a method value, so it captures its receiver, which both sides would share"
-	case strings.Contains(name, "[...]"):
-		what = "captures variables or, being made inside a generic function, its type dictionary"
+	case v.needs == 0, v.needs == needsText && w.recopy:
+		return fn
+	case v.needs&needsTrust != 0, v.needs&needsUse != 0 && v.mark != used && !w.inUse && !w.recopy:
+		w.Fail(v.refusal(t, fn))
+		return nil
+	case v.mark != used:
+		return w.reference(v.closure.plan, fn, walk.Single)
 	}
-	return &rules.Refusal{
-		Type:   t,
-		Reason: name + where + " " + what,
-		Fix:    "pass the data as the argument instead, or vouch for the function with transfer.Trust",
+	copied := w.copyUsed(v.closure.plan, fn)
+	if w.Err == nil && !onlyCalled {
+		setMark(copied, used)
 	}
+	return copied
 }
 
-// Stateless reports whether fn, a func, needs no copy for each use.
-func Stateless[F any](fn F) bool { return mayCross(descriptor(fn)) }
-
-// A CallCopier copies a function of type F together with its argument.
-type CallCopier[F, A any] struct{ arg Copier[A] }
-
-// ForCall returns the CallCopier of the func type F and the argument type A.
-func ForCall[F, A any]() CallCopier[F, A] { return CallCopier[F, A]{For[A]()} }
-
-// Copy copies fn and arg as one transfer, as [Copier.Copy] does.
-func (c CallCopier[F, A]) Copy(fn F, arg A) (F, A, *Receipt, error) {
-	if !Stateless(fn) {
-		return *new(F), *new(A), nil, CheckFunc(fn)
+// copyUsed copies a function that was given to Use, with all that it reaches.
+func (w *walker) copyUsed(p *plan, fn unsafe.Pointer) unsafe.Pointer {
+	if w.inUse {
+		return w.reference(p, fn, walk.Single)
 	}
-	arg, receipt, err := c.arg.Copy(arg)
-	return fn, arg, receipt, err
+	keep := len(w.queue)
+	w.inUse = true
+	copied := w.reference(p, fn, walk.Single)
+	w.drain(keep)
+	w.inUse = false
+	if w.Err != nil && w.Err.Fix != "" {
+		w.Err.Fix += fixInsteadOfUse
+	}
+	return copied
 }
 
-// Recopy is to Copy as [Copier.Recopy] is to [Copier.Copy].
-func (c CallCopier[F, A]) Recopy(fn F, arg A) (F, A, *Receipt, error) {
-	arg, receipt, err := c.arg.Recopy(arg)
-	return fn, arg, receipt, err
+// A Closure describes a func value to code that sends it some other way.
+type Closure struct {
+	// Struct has the code, the captures and any type dictionary, in the closure's
+	// own layout but with real types. The code and the dictionary are uintptrs. It
+	// is nil if the function captures nothing.
+	Struct           reflect.Type
+	DictionaryOffset uintptr // zero if there is none
+	Used, Trusted    bool
+}
+
+// InspectFunc describes the function fn, of type t. It refuses one whose captures
+// cannot be read, or can change while neither fn nor a function that reaches it
+// (inUse) was given to Use. It does not judge the functions that fn captures.
+func InspectFunc(t reflect.Type, fn unsafe.Pointer, inUse bool) (Closure, *rules.Refusal) {
+	if isPlain(fn) || image.IsConstant(uintptr(fn)) {
+		return Closure{}, nil
+	}
+	v := verdict{mark: markOf(fn), closure: knownClosure(fn)}
+	if v.closure == nil {
+		v.closure = compileClosure(fn)
+	}
+	c := Closure{Used: v.mark == used, Trusted: v.mark == trusted}
+	v.needs, v.culprit = v.closure.needs(fn, new(int))
+	if v.needs&needsTrust != 0 || v.needs&needsUse != 0 && !c.Used && !inUse {
+		return c, v.refusal(t, fn)
+	}
+	c.Struct, c.DictionaryOffset = v.closure.plan.Go, v.closure.dictionaryOffset
+	return c, nil
 }

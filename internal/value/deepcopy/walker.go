@@ -18,6 +18,7 @@ var walkers = sync.Pool{New: func() any { return new(walker) }}
 type walker struct {
 	walk.State
 	root   task
+	call   call
 	recopy bool // the source is a copy that Cloister has kept to itself
 
 	// State of the current pass.
@@ -25,6 +26,7 @@ type walker struct {
 	waiters   []waiter
 	depth     int
 	inKey     bool               // the value being filled is about to be hashed
+	inUse     bool               // it is reached from a function that was given to Use
 	methods   int                // copy methods in progress
 	receivers map[heldValue]bool // of those methods
 	text      textArena
@@ -71,6 +73,9 @@ func (w *walker) transfer(p *plan, dst, src unsafe.Pointer) (*Receipt, error) {
 
 // Pass implements walk.Walker.
 func (w *walker) Pass() bool {
+	if w.call.src != nil {
+		w.copyCall()
+	}
 	w.fill(w.root.plan, w.root.dst, w.root.src)
 	w.drain(0)
 	if len(w.waiters) > 0 {
@@ -134,7 +139,7 @@ func (w *walker) endPass() {
 	w.text.endPass()
 	w.waiters, w.standIns = nil, nil
 	w.depth, w.methods = 0, 0
-	w.inKey = false
+	w.inKey, w.inUse = false, false
 }
 
 // release undoes the moves of a transfer that did not commit, lets go of both
@@ -145,7 +150,7 @@ func (w *walker) release() {
 	w.endPass()
 	w.errors.reset()
 	w.Forget()
-	w.root, w.receivers = task{}, nil
+	w.root, w.call, w.receivers = task{}, call{}, nil
 	w.replace, w.copiedErrors = replaceNone, false
 	walkers.Put(w)
 }

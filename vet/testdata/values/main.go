@@ -194,12 +194,10 @@ const debug = false
 
 func functions(n int) {
 	order, constant := new(Order), 5
-	helper := func() {}
+	defer func() { n++; constant++ }()
 	show(transfer.Copy(func() { println(n) }))               // want `captures n,`
 	show(transfer.Copy(func() { println(constant) }))        // want `captures constant,`
-	show(transfer.Copy(func() { helper() }))                 // want `captures helper,`
 	show(transfer.Copy(order.detach))                        // want `method value main.Order.detach`
-	show(transfer.Copy(stateless{}.run))                     // want `method value main.stateless.run`
 	show(transfer.Copy(&Order{Hook: func() { println(n) }})) // want `the function at Order.Hook captures n,`
 
 	show(transfer.Copy(main))
@@ -231,8 +229,6 @@ func functions(n int) {
 func identity[T any](v T) T { return v }
 
 func generic[T any]() {
-	show(transfer.Copy(func() {}))   // want `made in a generic function`
-	show(transfer.Copy(identity[T])) // want `made in a generic function`
 	show(transfer.Copy(identity[int]))
 	show(transfer.Copy(main))
 	show(transfer.Copy(transfer.Trust(func(T) {})))
