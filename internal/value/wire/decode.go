@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"reflect"
 	"sync"
 	"time"
 	"unsafe"
@@ -197,6 +198,14 @@ func (d *decoder) pointer(ref byte, t *wireType) unsafe.Pointer {
 		return nil
 	case refError:
 		return d.sentinelPointer(t)
+	case refSentinel:
+		own := d.placedSentinel()
+		if copied := d.reference(d.byte(), t.elem, 1); reflect.TypeOf(own) != t.Go {
+			return copied
+		}
+		return layout.WordsOf(own).Data
+	case refVariable:
+		return d.libraryPointer(t)
 	default:
 		return d.reference(ref, t.elem, 1)
 	}

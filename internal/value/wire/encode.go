@@ -15,7 +15,11 @@ const (
 	refNew   // an object of its own, whose contents follow or are queued
 	refKnown // an earlier object's number and, except for a map, an offset into it
 	refBlock // the type and count of a new object that holds the target, and the offset
-	refError // a pointer that is a sentinel error
+	refError // a pointer that is a sentinel error, by its name
+
+	// Only for the same program:
+	refSentinel // one by its variables, and then as a reference in case they differ
+	refVariable // a pointer that stands for a package variable
 )
 
 // wireDepth is how many references both sides follow by recursion before they
@@ -156,10 +160,12 @@ func (e *encoder) value(t *wireType, src unsafe.Pointer) {
 				e.byte(refNil)
 				continue
 			}
-			if o.lock || o.library != nil {
-				e.checkTarget(o, o.elem, layout.Load(s))
+			if o.lock {
+				e.locks = append(e.locks, lockPointer{o.elem, layout.Load(s), e.At})
 			}
-			e.pointer(o.self, layout.Load(s))
+			if o.library == nil || !e.placeLibraryPointer(o, layout.Load(s)) {
+				e.pointer(o.self, layout.Load(s))
+			}
 		case wireSlice:
 			if o.spare {
 				e.spareCapacity(o.elem, (*layout.Slice)(s))
@@ -168,10 +174,9 @@ func (e *encoder) value(t *wireType, src unsafe.Pointer) {
 		case wireMap:
 			e.mapReference(o.self, layout.Load(s))
 		case wireInterface:
-			if o.library != nil {
-				e.checkHeld(o, *(*layout.Interface)(s))
+			if v := *(*layout.Interface)(s); o.library == nil || !e.placeLibraryInterface(o, v) {
+				e.held(o.self.Go, v)
 			}
-			e.held(o.self.Go, *(*layout.Interface)(s))
 		case wireArray:
 			e.contents(o.elem, s, o.count, false)
 		default:

@@ -30,7 +30,7 @@ const (
 // AppendError appends an encoding of err, which may be nil, to buf. It never
 // fails: to fit in limit bytes it gives up first the values of the errors, then
 // all of the chain but its sentinels, and then the end of the text. The shortest
-// encoding of an error takes six bytes, whatever the limit.
+// encoding of an error takes up to seven bytes, whatever the limit.
 func AppendError(buf []byte, err error, limit int) []byte {
 	return Format{Limit: limit}.AppendError(buf, err)
 }
@@ -44,7 +44,7 @@ func (f Format) AppendError(buf []byte, err error) []byte {
 	for attempt := 0; ; attempt++ {
 		switch attempt {
 		case 1:
-			err = standin.New(standin.Text(err), sentinelsUnder(err), nil)
+			err = standin.New(standin.Text(err), f.sentinelsUnder(err), nil)
 		case 2:
 			err = standin.New(shorten(standin.Text(err), f.Limit/2), causesOf(err), nil)
 		case 3:
@@ -135,7 +135,7 @@ func (s *sentErrors) forget(n int) {
 }
 
 // errorRecord writes the number, plus one, of an earlier record. Or it writes
-// zero, the sentinel's name, the text, the causes and the value.
+// zero, the sentinel's name or variables, the text, the causes and the value.
 func (e *encoder) errorRecord(err error) {
 	key, sent := layout.WordsOf(err), &e.sent
 	if number, ok := sent.numbers[key]; ok {
@@ -151,13 +151,16 @@ func (e *encoder) errorRecord(err error) {
 	name := sentinels.nameOf(err)
 	e.count(0)
 	e.string(name)
+	if name == "" && e.format.SameProgram {
+		e.maybeSentinel(plans.Of(reflect.TypeOf(err)), key.Data)
+	}
 	e.string(standin.Text(err))
 	var causes []error
 	switch {
 	case sent.depth < maxErrorDepth:
 		causes = causesOf(err)
 	case sent.depth == maxErrorDepth:
-		causes = sentinelsUnder(err)
+		causes = e.format.sentinelsUnder(err)
 	}
 	for _, cause := range causes {
 		if sent.numbers[layout.WordsOf(cause)] != unfinished && !e.stopped() {
@@ -204,12 +207,26 @@ func (e *encoder) errorValue(err error) bool {
 	return true
 }
 
-// sentinelPointer writes a pointer of type t, if it is a sentinel.
+// maybeSentinel writes whether a variable holds an error, and if so which.
+func (e *encoder) maybeSentinel(t *wireType, data unsafe.Pointer) {
+	if refs := e.format.variablesOf(t, data); len(refs) > 0 {
+		e.byte(refSentinel)
+		e.placeSentinel(t, data, refs)
+	} else {
+		e.byte(refNil)
+	}
+}
+
+// sentinelPointer writes what there is to say of a pointer of type t if it is a sentinel, and
+// reports whether that is all.
 func (e *encoder) sentinelPointer(t *wireType, target unsafe.Pointer) bool {
 	name := sentinels.nameOf(t.Box(target).(error))
 	if name != "" {
 		e.byte(refError)
 		e.string(name)
+	} else if refs := e.format.variablesOf(t, target); len(refs) > 0 {
+		e.byte(refSentinel)
+		e.placeSentinel(t, target, refs)
 	}
 	return name != ""
 }
@@ -256,7 +273,11 @@ func (d *decoder) errorRecord() receivedError {
 		malformed("errors are nested too deeply")
 	}
 	d.spend(unsafe.Sizeof(receivedError{}) + standInSize)
-	record := receivedError{err: sentinels.named(d.bytes()), weight: 1}
+	name := d.bytes()
+	record := receivedError{err: sentinels.named(name), weight: 1}
+	if len(name) == 0 && d.sameProgram && d.byte() != refNil {
+		record.err = d.placedSentinel()
+	}
 	text := d.bytes()
 	var causes []error
 	for d.byte() != 0 {

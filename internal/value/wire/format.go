@@ -16,6 +16,8 @@ type Format struct {
 	SameProgram bool
 	// Alloc, unless nil, returns an empty slice with room for a large encoding.
 	Alloc func(size int) []byte
+
+	learning bool // see Learn
 }
 
 // Know is [For] for a type that is known only at run time. It returns the fingerprint.

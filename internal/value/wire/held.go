@@ -37,7 +37,7 @@ func (e *encoder) held(static reflect.Type, v layout.Interface) {
 	t := plans.Held(static, v)
 	if t.IsError {
 		err := t.Box(v.Data).(error)
-		if needsRecord(static, t, e.sent.depth, e.keyDepth) || standin.Is(err) || sentinels.nameOf(err) != "" {
+		if needsRecord(static, t, e.sent.depth, e.keyDepth) || standin.Is(err) || e.format.isSentinel(err) {
 			e.byte(heldError)
 			e.errorRecord(err)
 			return

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"reflect"
 	"runtime"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/rules"
 )
@@ -36,15 +36,16 @@ func family[T any]() []reflect.Type {
 // spellType writes a name and a fingerprint. For the same program it can do with an
 // empty name and the type's place.
 func (e *encoder) spellType(t *wireType) {
-	if e.format.SameProgram {
-		if place := image.PlaceOfType(t.Go); place != 0 {
-			e.string("")
-			e.count(int(place))
-			return
-		}
+	if e.format.SameProgram && hasPlace(t.Go) {
+		e.string("")
+		e.placeType(t.Go)
+		return
+	}
+	if e.format.learning {
+		announce(t.Go)
 	}
 	fingerprint := t.fingerprint()
-	e.string(t.Go.String())
+	e.string(fullName(t.Go))
 	e.buf = append(e.buf, fingerprint[:]...)
 }
 
@@ -52,19 +53,25 @@ func (d *decoder) spelledType() *wireType {
 	if name := d.bytes(); len(name) > 0 {
 		return knownTypes.find(name, [16]byte(d.take(16)))
 	}
-	t := d.place().Type()
-	if t == nil {
-		malformed("a type is not in the program")
-	}
-	return plans.Of(t)
+	return plans.Of(d.placedType())
 }
 
-// place is the one way by which input can name a part of the program.
-func (d *decoder) place() image.Place {
-	if !d.sameProgram {
-		malformed("it names code or memory by its address")
+// fullName is t.String with the whole import path of a named type, or of one that t points to.
+func fullName(t reflect.Type) string {
+	if t.Kind() == reflect.Pointer && t.Name() == "" {
+		return "*" + fullName(t.Elem())
 	}
-	return image.Place(d.count())
+	if t.PkgPath() != "" {
+		return t.PkgPath() + "." + t.Name()
+	}
+	return t.String()
+}
+
+// Learn makes every type that an interface holds anywhere in sample decodable, as [For]
+// does for a type that can be named. It fails if sample cannot be sent.
+func Learn(sample any) error {
+	_, err := Format{Limit: math.MaxInt, learning: true}.Append(nil, &sample)
+	return err
 }
 
 // KnowTypesOf makes the dynamic types of the samples decodable inside
@@ -106,7 +113,7 @@ func (dir *typeDirectory) named(name []byte) []reflect.Type {
 		last := len(dir.pending) - 1
 		t := dir.pending[last]
 		dir.pending = dir.pending[:last]
-		if name := t.String(); !slices.Contains(dir.byName[name], t) {
+		if name := fullName(t); !slices.Contains(dir.byName[name], t) {
 			dir.byName[name] = append(dir.byName[name], t)
 			dir.pending = append(dir.pending, plans.Of(t).mentions()...)
 		}
@@ -129,7 +136,8 @@ func (dir *typeDirectory) find(name []byte, fingerprint [16]byte) *wireType {
 	}
 	switch {
 	case len(candidates) == 0:
-		undecodable("a value of type %.200q, which this process does not know; call remote.RegisterType for it on both sides", name)
+		undecodable("a value of type %.200q, which this process does not know; "+
+			"call remote.RegisterType for it here, or remote.RegisterTypesIn with a value that holds it", name)
 	case found == nil:
 		undecodable("a value of type %.200q, which this process defines differently; "+
 			"build both sides with one definition, and call remote.RegisterType for it on both sides", name)

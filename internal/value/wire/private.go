@@ -34,23 +34,6 @@ type lockPointer struct {
 	at *walk.Step
 }
 
-func (e *encoder) checkTarget(o *wireOp, target *wireType, p unsafe.Pointer) {
-	if o.lock {
-		e.locks = append(e.locks, lockPointer{target, p, e.At})
-	} else if target.Size > 0 && o.library.RoleOf(p) == rules.Marker {
-		e.Refuse(o.self.Go, &rules.LocalMarker)
-	}
-}
-
-func (e *encoder) checkHeld(o *wireOp, v layout.Interface) {
-	if v.Tag == nil {
-		return
-	}
-	if t := plans.Held(o.self.Go, v); t.Go.Kind() == reflect.Pointer && !t.opaque && !t.IsError {
-		e.checkTarget(o, t.elem, v.Data)
-	}
-}
-
 // refuseLoneLocks ends a pass. A lock that is part of something else overlaps it,
 // so once the overlaps are merged it lies in a block.
 func (e *encoder) refuseLoneLocks() {

@@ -1,6 +1,10 @@
 package wire_test
 
 import (
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,4 +32,64 @@ func TestTheSameProgramKnowsEveryType(t *testing.T) {
 	type private struct{ n int }
 	v := []any{private{1}, &private{2}, map[private]any{{3}: private{4}}}
 	assert.Equal(t, v, byPlace(t, v))
+}
+
+func TestTheSameProgramMakesTypesThatReflectMade(t *testing.T) {
+	type private int
+	made := reflect.MapOf(reflect.TypeFor[private](), reflect.SliceOf(reflect.PointerTo(reflect.ArrayOf(13, reflect.TypeFor[private]()))))
+	v := reflect.MakeMap(made).Interface()
+	assert.Equal(t, v, byPlace(t, v))
+}
+
+type codedError struct{ Code int }
+
+func (e *codedError) Error() string { return fmt.Sprint("code ", e.Code) }
+
+var (
+	errStatic = &codedError{1}
+	errMade   = fmt.Errorf("made at %v", os.Getpid())
+	errState  error
+)
+
+func viaRecord(t *testing.T, err error, meanwhile func()) error {
+	data := sameProgram.AppendError(nil, err)
+	meanwhile()
+	got, malformed := sameProgram.DecodeError(data)
+	require.NoError(t, malformed)
+	return got
+}
+
+func TestAnErrorThatAVariableHoldsArrivesAsTheReceiversOwn(t *testing.T) {
+	for _, sentinel := range []error{errStatic, errMade} {
+		assert.Same(t, sentinel, viaRecord(t, sentinel, func() {}))
+		assert.ErrorIs(t, viaRecord(t, fmt.Errorf("wrapped: %w", sentinel), func() {}), sentinel)
+	}
+	assert.Same(t, errStatic, byPlace(t, struct{ Err *codedError }{errStatic}).Err)
+	assert.NotSame(t, errStatic, viaRecord(t, &codedError{1}, func() {}))
+}
+
+func TestAVariableThatDiffersInTheReceiverIsNotTaken(t *testing.T) {
+	sent := &codedError{2}
+	for _, theirs := range []error{nil, &codedError{3}, errors.New("code 2")} {
+		errState = sent
+		got := viaRecord(t, sent, func() { errState = theirs })
+		assert.Equal(t, sent, got)
+		assert.NotSame(t, sent, got)
+	}
+}
+
+func TestATypeIsLearnedFromASample(t *testing.T) {
+	type (
+		inner struct{ n int }
+		outer struct{ held any }
+	)
+	var sample any = outer{[]any{&inner{1}}}
+	data, err := anyProgram.Append(nil, &sample)
+	require.NoError(t, err)
+	var got any
+	require.ErrorContains(t, anyProgram.Decode(data, new(any)), "RegisterTypesIn")
+	require.NoError(t, wire.Learn(sample))
+	require.NoError(t, anyProgram.Decode(data, &got))
+	assert.Equal(t, sample, got)
+	assert.Error(t, wire.Learn(make(chan int)))
 }

@@ -232,7 +232,7 @@ func TestWireFingerprintsFollowStructure(t *testing.T) {
 func TestWireNamesTheTypeThatItCannotReceive(t *testing.T) {
 	type stranger struct{ N int }
 	_, err := wire.For[any]().Decode(encoded[any](t, stranger{1}), wireLimit)
-	require.ErrorContains(t, err, `"wire_test.stranger", which this process does not know; call remote.RegisterType`)
+	require.ErrorContains(t, err, `/value/wire_test.stranger", which this process does not know; call remote.RegisterType`)
 
 	type changed struct{ N int }
 	data := encoded[any](t, changed{1})
@@ -241,7 +241,7 @@ func TestWireNamesTheTypeThatItCannotReceive(t *testing.T) {
 		wire.For[changed]()
 	}
 	_, err = wire.For[any]().Decode(data, wireLimit)
-	require.ErrorContains(t, err, `"wire_test.changed", which this process defines differently`)
+	require.ErrorContains(t, err, `/value/wire_test.changed", which this process defines differently`)
 
 	type twin int
 	wire.For[twin]()

@@ -72,11 +72,16 @@ func (s *sentinelTable) list() []error {
 	return s.all
 }
 
+// isSentinel reports whether err can arrive as the receiver's own.
+func (f *Format) isSentinel(err error) bool {
+	return sentinels.nameOf(err) != "" || f.SameProgram && len(f.variablesOf(plans.Of(reflect.TypeOf(err)), layout.WordsOf(err).Data)) > 0
+}
+
 // causesOf returns what a stand-in for err has to match.
 func causesOf(err error) []error { return standin.Causes(err, sentinels.list()) }
 
 // sentinelsUnder returns the sentinels in the chain of err, however long it is.
-func sentinelsUnder(err error) (found []error) {
+func (f *Format) sentinelsUnder(err error) (found []error) {
 	seen := map[layout.Interface]bool{}
 	for stack := []error{err}; len(stack) > 0 && len(seen) < maxErrorWeight; {
 		next := stack[len(stack)-1]
@@ -84,7 +89,7 @@ func sentinelsUnder(err error) (found []error) {
 			continue
 		}
 		seen[layout.WordsOf(next)] = true
-		if sentinels.nameOf(next) != "" {
+		if f.isSentinel(next) {
 			found = append(found, next)
 		}
 		stack = append(stack, causesOf(next)...)

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/rules"
 )
@@ -32,6 +33,7 @@ type wireType struct {
 	fields    []wireField // of a struct, without those that are reset
 
 	cursors     layout.Cursors // of a map
+	sentinels   image.Finder   // of an error type
 	announced   atomic.Bool    // For has made it known
 	fingerprint func() [16]byte
 	tags        sync.Map // from an interface type to the method table for this type
