@@ -69,11 +69,16 @@ func knownClosure(fn unsafe.Pointer) *closurePlan {
 	if of == nil {
 		return nil
 	}
+	if of.dictionaryOffset == 0 {
+		return of.known(0)
+	}
+	return of.known(closure.Dictionary(fn, of.dictionaryOffset))
+}
+
+func (of *closuresOfCode) known(dictionary uintptr) *closurePlan {
 	c := of.only.Load()
-	if of.dictionaryOffset != 0 {
-		if dictionary := closure.Dictionary(fn, of.dictionaryOffset); dictionary != 0 {
-			c = of.byDictionary.get(dictionary)
-		}
+	if dictionary != 0 {
+		c = of.byDictionary.get(dictionary)
 	}
 	if c == nil || c.epoch != rules.Epoch() {
 		return nil
@@ -82,7 +87,11 @@ func knownClosure(fn unsafe.Pointer) *closurePlan {
 }
 
 func compileClosure(fn unsafe.Pointer) *closurePlan {
-	code := closure.Code(fn)
+	of := closuresOf(closure.Code(fn))
+	return of.compile(closure.Dictionary(fn, of.dictionaryOffset))
+}
+
+func closuresOf(code uintptr) *closuresOfCode {
 	of := closures.get(code)
 	if of == nil {
 		of = new(closuresOfCode)
@@ -91,7 +100,10 @@ func compileClosure(fn unsafe.Pointer) *closurePlan {
 		}
 		closures.put(code, of)
 	}
-	dictionary := closure.Dictionary(fn, of.dictionaryOffset)
+	return of
+}
+
+func (of *closuresOfCode) compile(dictionary uintptr) *closurePlan {
 	c := &closurePlan{epoch: rules.Epoch()}
 	if of.err != nil {
 		c.unreadable = "may capture variables, and they cannot be read: " + of.err.Error()
@@ -109,6 +121,9 @@ func compileClosure(fn unsafe.Pointer) *closurePlan {
 	return c
 }
 
+// CapturedTag is on the fields of [Closure.Struct].
+const CapturedTag reflect.StructTag = `cloister:"captured"`
+
 // build makes the plan of a struct that is laid out as the closure is.
 func (c *closurePlan) build(layout reflect.Type, captures []closure.Capture) {
 	c.captures = captures
@@ -116,7 +131,7 @@ func (c *closurePlan) build(layout reflect.Type, captures []closure.Capture) {
 	rest := captures
 	for i := range fields {
 		// The code and the dictionary are part of the program, and need no collecting.
-		fields[i] = reflect.StructField{Name: "X" + strconv.Itoa(i), Type: reflect.TypeFor[uintptr]()}
+		fields[i] = reflect.StructField{Name: "X" + strconv.Itoa(i), Type: reflect.TypeFor[uintptr](), Tag: CapturedTag}
 		if f := layout.Field(i); i == 0 || f.Offset == c.dictionaryOffset && f.Type.Size() > 0 {
 			continue
 		}

@@ -156,7 +156,8 @@ type Closure struct {
 	// is nil if the function captures nothing.
 	Struct           reflect.Type
 	DictionaryOffset uintptr // zero if there is none
-	Used, Trusted    bool
+	Captures         []closure.Capture
+	Used             bool
 }
 
 // InspectFunc describes the function fn, of type t. It refuses one whose captures
@@ -170,11 +171,25 @@ func InspectFunc(t reflect.Type, fn unsafe.Pointer, inUse bool) (Closure, *rules
 	if v.closure == nil {
 		v.closure = compileClosure(fn)
 	}
-	c := Closure{Used: v.mark == used, Trusted: v.mark == trusted}
+	c := Closure{Used: v.mark == used}
 	v.needs, v.culprit = v.closure.needs(fn, new(int))
 	if v.needs&needsTrust != 0 || v.needs&needsUse != 0 && !c.Used && !inUse {
 		return c, v.refusal(t, fn)
 	}
-	c.Struct, c.DictionaryOffset = v.closure.plan.Go, v.closure.dictionaryOffset
+	c.Struct, c.DictionaryOffset, c.Captures = v.closure.plan.Go, v.closure.dictionaryOffset, v.closure.captures
 	return c, nil
+}
+
+// ClosureOf is [InspectFunc] for the receiver, which has only the addresses of a
+// closure's code and dictionary. It reports whether the captures can be read.
+func ClosureOf(code, dictionary uintptr) (Closure, bool) {
+	of := closuresOf(code)
+	c := of.known(dictionary)
+	if c == nil {
+		c = of.compile(dictionary)
+	}
+	if c.plan == nil {
+		return Closure{}, false
+	}
+	return Closure{Struct: c.plan.Go, DictionaryOffset: c.dictionaryOffset}, true
 }

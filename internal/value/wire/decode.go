@@ -38,6 +38,7 @@ type decoder struct {
 	objects  []wireObject
 	tasks    []wireTask
 	types    []*wireType
+	closures []receivedClosure
 	boxes    boxGraph
 	box      int // the number, plus one, of the box being filled
 	depth    int
@@ -73,6 +74,7 @@ func newDecoder(data []byte, f *Format) *decoder {
 func (d *decoder) release() {
 	d.wireReader, d.incoming, d.own = wireReader{}, nil, incoming{}
 	d.objects, d.tasks, d.types = walk.Recycle(d.objects), walk.Recycle(d.tasks), walk.Recycle(d.types)
+	d.closures = walk.Recycle(d.closures)
 	d.boxes = boxGraph{links: walk.Recycle(d.boxes.links)}
 	d.box, d.depth, d.keyDepth = 0, 0, 0
 	decoders.Put(d)
@@ -88,6 +90,7 @@ func (d *decoder) decode(t *wireType, dst unsafe.Pointer) {
 		d.tasks = d.tasks[:last]
 		d.contents(&task)
 	}
+	d.linkClosures()
 	if d.end(); d.boxes.cyclic(len(d.objects)) {
 		malformed("an interface holds itself")
 	}
@@ -260,14 +263,15 @@ func (d *decoder) objectNumbered(number int) wireObject {
 func (d *decoder) object(t *wireType, n, spare int) unsafe.Pointer {
 	d.pay(n, t.min, t.Size)
 	var data unsafe.Pointer
-	if t.dense && spare > 0 {
+	switch {
+	case !t.dense:
+		data = d.heap.New(&t.Type, n+spare)
+	case spare > 0:
 		data = d.heap.New(&t.Type, n+spare)
 		copy(unsafe.Slice((*byte)(data), n*t.min), d.memory(t.ops[0].kind, n*t.min))
-	} else if t.dense {
+	default:
 		memory := d.memory(t.ops[0].kind, n*t.min)
 		data = layout.CloneBytes(unsafe.Pointer(unsafe.SliceData(memory)), uintptr(len(memory)))
-	} else {
-		data = d.heap.New(&t.Type, n+spare)
 	}
 	d.objects = append(d.objects, wireObject{t, data, n})
 	if !t.dense {

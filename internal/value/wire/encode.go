@@ -50,7 +50,8 @@ type encoder struct {
 	types    []*wireType // those that this pass has spelled out
 	locks    []lockPointer
 	depth    int
-	keyDepth int // not zero inside a map key, where it also counts boxes
+	keyDepth int  // not zero inside a map key, where it also counts boxes
+	inUse    bool // inside a function that was given to Use
 }
 
 // A wireTask is an object whose contents are still to be written or read.
@@ -59,7 +60,8 @@ type wireTask struct {
 	data   unsafe.Pointer
 	n      int // how many values or entries, or single
 	isMap  bool
-	number int // of a box, plus one; the decoder's only
+	inUse  bool // as in the encoder
+	number int  // of a box, plus one; the decoder's only
 	at     *walk.Step
 }
 
@@ -81,7 +83,7 @@ func (e *encoder) release() {
 func (e *encoder) clearPass() {
 	e.EndPass()
 	e.tasks, e.numbers = walk.Recycle(e.tasks), walk.Recycle(e.numbers)
-	e.types, e.depth, e.keyDepth = e.types[:0], 0, 0
+	e.types, e.depth, e.keyDepth, e.inUse = e.types[:0], 0, 0, false
 	e.locks = nil
 }
 
@@ -107,7 +109,7 @@ func (e *encoder) Pass() bool {
 		last := len(e.tasks) - 1
 		task := e.tasks[last]
 		e.tasks[last] = wireTask{}
-		e.tasks, e.At = e.tasks[:last], task.at
+		e.tasks, e.At, e.inUse = e.tasks[:last], task.at, task.inUse
 		e.contents(task.t, task.data, task.n, task.isMap)
 	}
 	e.refuseLoneLocks()
@@ -118,7 +120,7 @@ func (e *encoder) Pass() bool {
 // queues them.
 func (e *encoder) follow(t *wireType, src unsafe.Pointer, n int, isMap bool) {
 	if e.depth >= wireDepth || e.keyDepth > 0 {
-		e.tasks = append(e.tasks, wireTask{t: t, data: src, n: n, isMap: isMap, at: e.At})
+		e.tasks = append(e.tasks, wireTask{t: t, data: src, n: n, isMap: isMap, inUse: e.inUse, at: e.At})
 		return
 	}
 	e.depth++
@@ -285,7 +287,7 @@ func (e *encoder) explore(t *wireType, src unsafe.Pointer, n int) {
 	var visit func(unsafe.Pointer, *walk.Step)
 	if !t.flat {
 		visit = func(src unsafe.Pointer, at *walk.Step) {
-			e.tasks = append(e.tasks, wireTask{t: t, data: src, n: walk.Single, at: at})
+			e.tasks = append(e.tasks, wireTask{t: t, data: src, n: walk.Single, inUse: e.inUse, at: at})
 		}
 	}
 	e.Explore(&t.Type, src, e.nextNumber(), n, visit)

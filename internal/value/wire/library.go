@@ -21,7 +21,7 @@ import (
 var (
 	resetCodec, binaryCodec, timeCodec, locationCodec, logValueCodec, weakCodec *wireCodec
 	atomicScalarCodec, atomicPointerCodec, atomicValueCodec, syncMapCodec       *wireCodec
-	reflectTypeCodec                                                            *wireCodec
+	reflectTypeCodec, funcCodec                                                 *wireCodec
 
 	uniqueCodecs = map[reflect.Type]*wireCodec{} // by the type of the handle's value
 )
@@ -31,6 +31,7 @@ func init() {
 		put: func(e *encoder, _ *wireType, _ unsafe.Pointer) { e.byte(0) },
 		get: func(d *decoder, _ *wireType, _ unsafe.Pointer) { d.byte() },
 	}
+	funcCodec = &wireCodec{put: putFunc, get: getFunc}
 	binaryCodec = &wireCodec{put: putBinary, get: getBinary}
 	timeCodec = &wireCodec{put: putTime, get: getTime}
 	locationCodec = &wireCodec{put: putLocation, get: getLocation}

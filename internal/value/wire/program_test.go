@@ -24,7 +24,7 @@ func byPlace[T any](t *testing.T, v T) (got T) {
 	data, err := sameProgram.Append(nil, &v)
 	require.NoError(t, err)
 	require.NoError(t, sameProgram.Decode(data, &got))
-	require.ErrorContains(t, anyProgram.Decode(data, new(T)), "by its address")
+	require.Regexp(t, "by its address|cannot leave its process", anyProgram.Decode(data, new(T)))
 	return got
 }
 

@@ -44,6 +44,8 @@ func wireCodecOf(t reflect.Type) (*wireCodec, reflect.Type) {
 		if marshalsItself(t) {
 			return binaryCodec, nil
 		}
+	case rules.Func:
+		return funcCodec, nil
 	case rules.Reset:
 		return resetCodec, nil
 	case rules.AtomicScalar:

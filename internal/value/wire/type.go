@@ -1,12 +1,14 @@
 package wire
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/rules"
@@ -199,10 +201,18 @@ func (t *wireType) addFields() {
 			} else {
 				o.setAccess(access.Then(o.access))
 			}
-			o.offset, o.path = f.Offset+o.offset, "."+f.Name+o.path
+			o.offset, o.path = f.Offset+o.offset, selector(f)+o.path
 			t.add(o)
 		}
 	}
+}
+
+// selector returns the step to f in the path of a refusal.
+func selector(f reflect.StructField) string {
+	if f.Tag == deepcopy.CapturedTag {
+		return fmt.Sprintf(".(captured %v)", f.Type)
+	}
+	return "." + f.Name
 }
 
 func isResetField(t reflect.Type, f reflect.StructField) bool {
