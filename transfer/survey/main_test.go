@@ -1,0 +1,73 @@
+package survey_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/cloister-go/cloister/threadpool"
+	"github.com/cloister-go/cloister/threadpool/remote"
+)
+
+func TestMain(m *testing.M) {
+	remote.Register("echo", echo)
+	remote.Register("fail", fail)
+	remote.ServeIfWorker()
+	goleak.VerifyTestMain(m)
+}
+
+func echo(_ context.Context, v any) (any, error) { return v, nil }
+
+func newThreads(t *testing.T) *threadpool.Pool {
+	t.Helper()
+	pool, err := threadpool.New(1)
+	require.NoError(t, err)
+	t.Cleanup(func() { pool.Close() })
+	return pool
+}
+
+func newProcesses(t *testing.T) *threadpool.Pool {
+	t.Helper()
+	pool, err := remote.Processes(t.Context(), 1)
+	require.NoError(t, err)
+	t.Cleanup(func() { pool.Close() })
+	return pool
+}
+
+// run runs one task and waits for its outcome.
+func run[A, R any](t *testing.T, pool *threadpool.Pool, fn func(context.Context, A) (R, error), arg A) (result R, err error) {
+	f, err := threadpool.Submit(t.Context(), pool, fn, arg)
+	if err != nil {
+		return result, err
+	}
+	return f.Await(t.Context())
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// A transcript records what a value does when it is used.
+type transcript struct{ strings.Builder }
+
+func (log *transcript) add(observations ...any) { log.WriteString(fmt.Sprintln(observations...)) }
+
+// record returns the transcript of use, including any panic.
+func record(use func(*transcript)) (text string) {
+	var log transcript
+	defer func() {
+		if p := recover(); p != nil {
+			log.add("panic:", p)
+		}
+		text = log.String()
+	}()
+	use(&log)
+	return
+}

@@ -1,0 +1,46 @@
+package survey_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/dop251/goja"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/valyala/fastjson"
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/net/html"
+
+	"github.com/cloister-go/cloister/transfer"
+)
+
+// What is refused here lies in a library's private fields, where a user can
+// neither wrap a function nor add a method. The advice must work on the whole value.
+func TestRefusalsGiveAdviceThatCanBeFollowed(t *testing.T) {
+	withChannel, withBuiltins := goja.New(), goja.New()
+	require.NoError(t, withChannel.Set("events", make(chan int)))
+	must(withBuiltins.RunString("Math.max(1, 2)")) // its built-in functions are closures over the runtime
+	for name, v := range map[string]any{
+		"goja with a channel": withChannel, "goja with built-in functions": withBuiltins,
+		"goja program with a regexp": goja.MustCompile("a.js", "/b+/", true),
+		"yaml decoder on a file":     yaml.NewDecoder(os.Stdin), "html tokenizer on a file": html.NewTokenizer(os.Stdin),
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := transfer.Copy(v)
+			refused := refusal(t, err)
+			t.Log(err)
+			assert.NotContains(t, refused.Fix, "Trust")
+			assert.NotContains(t, refused.Fix, "transfer.Use")
+			assert.Regexp(t, `transfer\.(Share|Move)`, refused.Fix)
+			assert.Same(t, v, must(transfer.Copy(transfer.Share(v))).Value())
+		})
+	}
+}
+
+// A fastjson key is a string over the parser's buffer, which the next Parse overwrites.
+func TestCopiesOutliveAReusedParser(t *testing.T) {
+	var parser fastjson.Parser
+	copied := must(transfer.Copy(must(parser.Parse(`{"first":"one"}`))))
+	must(parser.Parse(`{"other":"two"}`))
+	assert.JSONEq(t, `{"first":"one"}`, copied.String())
+}
