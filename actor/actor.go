@@ -1,13 +1,13 @@
 // Package actor runs code on OS threads of its own: once, or as an actor.
 //
-// [SpawnThread] runs one function on a new thread and returns its future.
+// [Go] and [SpawnThread] run one function on a new thread and return its future.
 //
 // [Spawn] starts an [Actor]: state that only one thread ever touches, behind a
 // bounded mailbox. Its [Ref] sends it typed messages. Messages and replies are
 // deep copies (see package transfer), so the state cannot race. An actor that
 // panics is restarted, or treated as its supervision.Policy says. Actors spawned
 // by an actor are its children, and end with it. A [Group] puts many actors on a
-// few threads.
+// few threads, and one that is spawned [WithoutPinning] needs no thread at all.
 //
 // A [Local] holds one value for each thread, actor or pool worker.
 //
@@ -18,7 +18,7 @@ package actor
 import (
 	"errors"
 
-	"github.com/cloister-go/cloister/internal/wait"
+	"github.com/cloister-go/cloister/internal/deadlock"
 )
 
 var (
@@ -30,7 +30,7 @@ var (
 	ErrMailboxFull = errors.New("actor: the mailbox is full; use Tell to wait for room, or raise WithMailboxSize")
 	// ErrDeadlock ends a wait for a reply that could never come, because whoever
 	// has to give it is waiting, in the end, for the asker. The error names the cycle.
-	ErrDeadlock = wait.ErrDeadlock
+	ErrDeadlock = deadlock.Err
 	// ErrNameTaken is returned by [Spawn] when a live actor has the name.
 	ErrNameTaken = errors.New("actor: the name is taken")
 	// ErrNotFound is returned by [Lookup] when no live actor has the name.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/future"
-	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/transfer"
 )
@@ -178,7 +178,7 @@ func TestClosingAGroupWhoseParentWaitsForTheCaller(t *testing.T) {
 
 func TestClosingAGroupWhosePinnedPropsWaitForTheCaller(t *testing.T) {
 	s := newStage(t, 0)
-	g, closer, system := testutil.Must(actor.NewGroup(1)), s.spawn(hooks{}), pinned.NewSystem()
+	g, closer, system := testutil.Must(actor.NewGroup(1)), s.spawn(hooks{}), mailbox.NewSystem()
 	var errs testutil.Trail[error]
 	system.Root.Spawn(testutil.Must(actor.PinProps(proto.PropsFromFunc(func(c proto.Context) {
 		if _, ok := c.Message().(*proto.Started); ok {

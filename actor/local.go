@@ -7,22 +7,23 @@ import (
 	"io"
 	"reflect"
 
-	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/value/rules"
 )
 
 // ErrNoThread is returned on using a [Local] from an ordinary goroutine, even one
 // that a task started and gave its context to.
-var ErrNoThread = errors.New("actor: a Local exists only on the thread of a worker, thread or actor; use it in the task itself")
+var ErrNoThread = errors.New("actor: a Local exists only in a worker, thread or actor; use it in the task itself")
 
 var errSpent = fmt.Errorf("%w: this Local has been closed for good; do not use it in a Close", ErrStopped)
 
 // A Local is a variable with one value for each pool worker, thread and actor. It
 // takes the place of a package variable, which they would all share.
 //
-// A value that is an io.Closer is closed on the thread that made it when its owner
-// stops or restarts, newest first. A Close that uses a Local which is closed already
+// A value with a Close method, whether or not that returns an error, is closed on the
+// thread that made it when its owner stops or restarts, newest first.
+// A Close that uses a Local which is closed already
 // gets a new value once, and after that [ErrStopped].
 type Local[T any] struct {
 	_    rules.Handle
@@ -30,7 +31,8 @@ type Local[T any] struct {
 }
 
 // NewLocal returns a Local whose values init makes, each on its own thread, on
-// first use. init must capture no variables. If it is nil, values start as zero.
+// first use. Its context is the owner's, and ends when that stops or restarts. What init
+// captures crosses as a task's captures do. If init is nil, values start as zero.
 func NewLocal[T any](init func(context.Context) (T, error)) *Local[T] {
 	return &Local[T]{init: init}
 }
@@ -39,64 +41,74 @@ func NewLocal[T any](init func(context.Context) (T, error)) *Local[T] {
 type slot[T any] struct{ value T }
 
 func (s *slot[T]) Close() error {
-	if closer, ok := any(s.value).(io.Closer); ok {
-		if v := reflect.ValueOf(closer); v.Kind() != reflect.Pointer || !v.IsNil() {
-			return closer.Close()
-		}
+	if v := reflect.ValueOf(s.value); v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil
+	}
+	switch closer := any(s.value).(type) {
+	case io.Closer:
+		return closer.Close()
+	case interface{ Close() }:
+		closer.Close()
 	}
 	return nil
 }
 
-// Get returns the calling thread's value, making it with ctx if there is none. If
-// that fails, the next Get tries again. Get makes a system call, to be sure of the
-// thread, so keep it out of tight loops.
-func (l *Local[T]) Get(ctx context.Context) (value T, err error) {
-	c := pinned.Current()
-	if c == nil {
+func (s *slot[T]) closable() bool {
+	switch any(s.value).(type) {
+	case io.Closer, interface{ Close() }:
+		return true
+	}
+	return false
+}
+
+// Get returns the caller's value, making it if there is none. If that fails, the next Get
+// tries again.
+func (l *Local[T]) Get(context.Context) (value T, err error) {
+	m := mailbox.Current()
+	if m == nil {
 		return value, ErrNoThread
 	}
-	if s, ok := c.Local(l); ok {
+	if s := m.Local(l); s != nil {
 		return s.(*slot[T]).value, nil
 	}
-	if c.LocalSpent(l) {
+	if m.LocalSpent(l) {
 		return value, errSpent
 	}
 	if l.init != nil {
-		if err := deepcopy.CheckFunc(l.init); err != nil {
+		init, _, _, err := deepcopy.ForCall[func(context.Context) (T, error), struct{}]().Copy(l.init, struct{}{})
+		if err != nil {
 			return value, err
 		}
-		made, err := l.init(ctx)
+		made, err := init(m.Context())
 		if err != nil {
 			return value, err
 		}
 		value = made
 	}
-	return value, l.set(c, value)
+	return value, l.set(m, value)
 }
 
-// Set replaces the calling thread's value. An old one that is a different
-// io.Closer is closed, and Set returns the error of that.
+// Set replaces the caller's value. An old one that is different is closed, and Set returns
+// the error of that.
 func (l *Local[T]) Set(_ context.Context, value T) error {
-	c := pinned.Current()
-	if c == nil {
+	m := mailbox.Current()
+	if m == nil {
 		return ErrNoThread
 	}
-	if c.LocalSpent(l) {
+	if m.LocalSpent(l) {
 		return errSpent
 	}
-	return l.set(c, value)
+	return l.set(m, value)
 }
 
-func (l *Local[T]) set(c *pinned.Cell, value T) error {
-	stored, ok := c.Local(l)
+func (l *Local[T]) set(m *mailbox.Mailbox, value T) error {
+	s, ok := m.Local(l).(*slot[T])
 	if !ok {
-		c.SetLocal(l, &slot[T]{value})
+		m.AddLocal(l, &slot[T]{value})
 		return nil
 	}
-	s := stored.(*slot[T])
 	old := *s
-	s.value = value
-	if closer, ok := any(old.value).(io.Closer); ok && !same(closer, value) {
+	if s.value = value; old.closable() && !same(old.value, value) {
 		return old.Close()
 	}
 	return nil

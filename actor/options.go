@@ -2,17 +2,19 @@ package actor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
 	"github.com/cloister-go/cloister/internal/fault"
+	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/option"
-	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/supervision"
 )
 
-// An Option configures [Spawn], [SpawnThread] or [PinProps]. Each says which it
+// An Option configures [Spawn] and [Start], [SpawnThread] and [Go], or [PinProps].
+// Each says which it
 // applies to, and is an error for the others.
 type Option func(*config) error
 
@@ -26,35 +28,32 @@ const (
 type config struct {
 	option.Use
 	name        string
-	boot        *pinned.Bootloader
+	boot        *mailbox.Bootloader
 	mailboxSize int
 	group       *Group
-	settings
-}
+	unpinned    bool
 
-// settings are the part of a config that an actor keeps.
-type settings struct {
 	policy, childPolicy *supervision.Policy
-	heritage
+	inherited
 }
 
-// heritage is what a child takes from its parent unless it has its own.
-type heritage struct {
-	system       *proto.ActorSystem
+// inherited is the options that a child takes from its parent unless it has its own.
+type inherited struct {
+	system       *proto.ActorSystem // nil for the default one
 	onPanic      fault.Reporter
 	onError      func(error)
 	onDeadLetter func(DeadLetter)
 }
 
 func (c *config) apply(opts []Option) error {
-	if err := option.Apply(c, opts); err != nil {
+	err := option.Apply(c, opts)
+	if err == nil && c.unpinned && c.group != nil {
+		err = errors.New("actor: WithGroup and WithoutPinning each say where to run; leave one out")
+	}
+	if err != nil {
 		c.boot.Undo()
-		return err
 	}
-	if c.system == nil && c.Use != forProps {
-		c.system = pinned.DefaultSystem()
-	}
-	return nil
+	return err
 }
 
 // WithName names an actor or thread in errors, reports and profiler labels. An
@@ -72,7 +71,7 @@ func WithName(name string) Option {
 func WithBootloader[A any](fn func(context.Context, A) error, arg A) Option {
 	return option.Only("WithBootloader", func(c *config) (err error) {
 		c.boot.Undo()
-		if c.boot, err = pinned.NewBootloader(fn, arg); err != nil {
+		if c.boot, err = mailbox.NewBootloader(fn, arg); err != nil {
 			return fmt.Errorf("actor: bootloader: %w", err)
 		}
 		return nil
@@ -101,6 +100,17 @@ func WithGroup(g *Group) Option {
 		}
 		return nil
 	}, forActor, forProps)
+}
+
+// WithoutPinning runs an actor, a thread's function or pinned Props on Go's scheduler, with
+// no thread of its own. That is faster and smaller, and right for any code that uses no
+// thread-bound state. An idle actor has no goroutine, and one that blocks holds up no other.
+// All else is the same. Children do not inherit it.
+func WithoutPinning() Option { return withoutPinning }
+
+func withoutPinning(c *config) error {
+	c.unpinned = true
+	return nil
 }
 
 // WithPolicy decides what follows an actor's failure. The default is its parent's

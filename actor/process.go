@@ -6,185 +6,187 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync"
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
-	"github.com/cloister-go/cloister/internal/pinned"
-	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/fault"
+	"github.com/cloister-go/cloister/internal/mailbox"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/queue"
+	"github.com/cloister-go/cloister/internal/resolver"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
-	"github.com/cloister-go/cloister/internal/wait"
 	"github.com/cloister-go/cloister/supervision"
 )
 
-// A process is the tenant of a typed actor. It is also the user message that
-// Proto.Actor passes to itself, standing for current, so a Tell boxes nothing and
-// no message of a user's can mean something to Proto.Actor.
+// A process is the Handler of a typed actor's mailbox.
 type process[M, R any] struct {
-	node
-	create   func(context.Context) (Actor[M, R], error)
+	queue    queue.Queue[envelope[M, R]]
+	ref      *Ref[M, R]
 	messages deepcopy.Copier[M]
 	replies  deepcopy.Copier[R]
-	queue    queue.Queue[envelope[M, R]]
+	node
 
-	// These belong to the actor's thread.
-	instance Actor[M, R]
-	current  envelope[M, R]
-}
-
-// An envelope is one place in a mailbox.
-type envelope[M, R any] struct {
-	msg     M
-	request *request[R] // nil if nobody waits for the reply
-	note    *note       // nil for most messages
-}
-
-// A note is what few envelopes need.
-type note struct {
-	receipt *deepcopy.Receipt
-	posted  bool       // it was sent to the PID
-	sender  *proto.PID // by this actor, which wants the reply
-	stopped *proto.PID // it is no message, but word that a watched actor has stopped
-}
-
-func (p *process[M, R]) send(ctx context.Context, msg M, req *request[R], block bool) error {
-	if err := wait.Reason(ctx); err != nil {
-		return err
+	// These belong to the actor's turn.
+	create interface {
+		construct(context.Context, *mailbox.Mailbox) (Actor[M, R], error)
 	}
+	instance Actor[M, R]
+}
+
+func (p *process[M, R]) send(ctx context.Context, msg M, d *delivery[R], block bool) error {
 	msg, receipt, err := p.messages.Copy(msg)
 	if err != nil {
 		return err
 	}
-	if err = p.push(ctx, envelope[M, R]{msg: msg, request: req, note: noteOf(receipt)}, block); err != nil {
+	if receipt != nil {
+		d = cmp.Or(d, new(delivery[R]))
+		d.note = &note{receipt: receipt}
+	}
+	if err := p.queue.Push(ctx, envelope[M, R]{msg, d}, block); err != nil {
 		receipt.Undo()
+		return p.refusal(err)
 	}
-	return err
-}
-
-func noteOf(receipt *deepcopy.Receipt) *note {
-	if receipt == nil {
-		return nil
+	if receipt != nil {
+		resolver.Carry(receipt, &p.box)
 	}
-	return &note{receipt: receipt}
-}
-
-func (p *process[M, R]) push(ctx context.Context, e envelope[M, R], block bool) error {
-	err := p.queue.TryPush(e, queue.Bounded)
-	if err == queue.ErrFull { //nolint:errorlint // never wrapped
-		if !block {
-			return ErrMailboxFull
-		}
-		err = p.queue.Push(ctx, wait.Current(), e)
-	}
-	if err == nil {
-		p.cell.Wake()
-	} else if errors.Is(err, queue.ErrClosed) {
-		return p.stoppedError()
-	}
-	return err
-}
-
-func (p *process[M, R]) close() { p.queue.Close() }
-
-func (p *process[M, R]) Len() int { return p.queue.Len() }
-
-func (p *process[M, R]) Ready() bool { return p.queue.HasItem() || p.queue.Closed() }
-
-func (p *process[M, R]) Next() any {
-	switch err := p.queue.Take(&p.current); {
-	case err == nil:
-		return p
-	case err == queue.ErrClosed: //nolint:errorlint // never wrapped
-		p.cell.Stop()
-	case p.cell.Contended():
-		p.trim()
-	}
+	p.box.Wake()
 	return nil
 }
 
-func (p *process[M, R]) Idle() bool {
-	if p.cell.Spin() {
-		return true
+func (n *node) refusal(err error) error {
+	switch err { //nolint:errorlint // never wrapped
+	case queue.ErrFull:
+		return ErrMailboxFull
+	case queue.ErrClosed:
+		return n.stoppedError()
 	}
-	p.trim()
-	return false
+	return err
 }
 
-// trim frees what a burst left behind. Actors in a group are many, so they keep less.
-func (p *process[M, R]) trim() {
-	if p.home.group != nil {
-		p.queue.Trim(4)
-	} else {
-		p.queue.Trim(4 * defaultMailboxSize)
+func (p *process[M, R]) close()      { p.queue.Close() }
+func (p *process[M, R]) anyRef() any { return p.ref }
+func (p *process[M, R]) Len() int    { return p.queue.Len() }
+func (p *process[M, R]) Ready() bool { return p.queue.HasItem() || p.queue.Closed() }
+
+func (p *process[M, R]) notify(stopped *node) {
+	e := envelope[M, R]{delivery: &delivery[R]{note: &note{stopped: stopped}}}
+	if p.queue.TryPush(e, queue.Overflow) == nil {
+		p.box.Wake()
 	}
 }
 
-// Run handles the current message.
-func (p *process[M, R]) Run(c *pinned.Cell) {
-	e, ctx := p.current, c.Context()
-	p.current = envelope[M, R]{}
-	if req := e.request; req != nil {
-		if err := wait.Reason(&req.origin); err != nil || !req.work.Core().Start(c.Party()) {
-			p.drop(e, err)
-			return
+func (p *process[M, R]) Receive() bool {
+	var e envelope[M, R]
+	if closed := p.queue.Closed(); !p.queue.TryPop(&e) {
+		if closed {
+			p.box.Stop()
 		}
-		ctx = req.work.Context()
+		return closed
+	}
+	ctx := p.box.Context()
+	if d := e.delivery; d != nil {
+		if !p.open(e) {
+			return true
+		}
+		if d.to != nil {
+			ctx = &d.ctx
+		}
+	}
+	p.box.Guard(func() {
+		reply, err := p.instance.Receive(ctx, e.msg)
+		if e.delivery != nil || err != nil {
+			p.answer(e.delivery, reply, err)
+		}
+	}, func(ex *supervision.RemoteException) {
+		var zero R
+		p.box.Fail(ex)
+		p.reply(e.delivery, zero, ex)
+	})
+	return true
+}
+
+// Idle implements mailbox.Handler.
+func (p *process[M, R]) Idle() { p.queue.Trim() }
+
+// open deals with a message's delivery, and reports whether the instance is to get the message.
+func (p *process[M, R]) open(e envelope[M, R]) bool {
+	if e.to != nil {
+		if e.ctx.Err() != nil {
+			p.drop(e, park.Reason(&e.ctx))
+			return false
+		}
+		p.box.Enter(&e.ctx)
 	}
 	if e.note != nil {
 		if e.note.stopped != nil {
 			p.notice(p.instance, e.note.stopped)
+			return false
+		}
+		resolver.Deliver(e.note.receipt, p.box.Caller())
+	}
+	return true
+}
+
+// answer copies a handler's outcome for whoever wants it. An error that nobody does is reported.
+func (p *process[M, R]) answer(d *delivery[R], reply R, err error) {
+	if d != nil && (d.to != nil || d.note.sender != nil) {
+		if reply, err = fault.Export(p.replies, reply, err); p.reply(d, reply, err) {
 			return
 		}
-		promise.Deliver(e.note.receipt, c.Party())
+	} else if err != nil {
+		err = fault.ExportError(err)
 	}
-	c.Guard(func() {
-		reply, err := p.instance.Receive(ctx, e.msg)
-		if e.request != nil || e.note != nil && e.note.sender != nil {
-			reply, err = promise.Export(p.replies, reply, err)
-			p.answer(&e, reply, err)
-		} else if err != nil {
-			p.reportError(fmt.Errorf("actor: %s: %w", c, promise.ExportError(err)))
-		}
-	}, func(ex *supervision.RemoteException) {
-		var zero R
-		c.Fail(ex)
-		p.answer(&e, zero, ex)
-		e, ctx = envelope[M, R]{}, nil // after a Goexit this frame stays
-	})
-}
-
-func (p *process[M, R]) answer(e *envelope[M, R], reply R, err error) {
-	if e.request != nil {
-		e.request.work.Settle(reply, err)
-	} else if e.note != nil && e.note.sender != nil {
-		p.respond(e.note.sender, reply, err)
+	if err != nil {
+		p.reportError(fmt.Errorf("actor: %s: %w", p, err))
 	}
 }
 
-// drop ends a message that will not be handled, and reports whether that made a
-// dead letter which nobody has been told of.
-func (p *process[M, R]) drop(e envelope[M, R], why error) (untold bool) {
-	if e.note != nil {
-		promise.Forsake(e.note.receipt)
-	}
+// reply reports whether somebody was waiting.
+func (p *process[M, R]) reply(d *delivery[R], reply R, err error) bool {
 	switch {
-	case e.request != nil:
-		e.request.Abort(why)
-		return false
-	case e.note == nil:
-	case e.note.stopped != nil:
-		return false
-	case e.note.posted:
-		p.cell.DeadLetter(&proto.MessageEnvelope{Message: e.msg, Sender: e.note.sender})
+	case d == nil:
+	case d.to != nil:
+		d.ctx.Finish()
+		return d.future.Settle(reply, err)
+	case d.note.sender != nil:
+		p.respond(d.note.sender, reply, err)
+		return true
+	}
+	return false
+}
+
+// drop ends a message that will not be handled, and reports whether that made a dead letter
+// which nobody has been told of.
+func (p *process[M, R]) drop(e envelope[M, R], why error) (untold bool) {
+	if d := e.delivery; d != nil {
+		if d.note != nil {
+			resolver.Abandon(d.note.receipt)
+		}
+		switch {
+		case d.to != nil:
+			d.ctx.Finish()
+			d.future.Fail(why)
+			return false
+		case d.note.stopped != nil:
+			return false
+		case d.note.posted:
+			p.knownAddress().DeadLetter(&proto.MessageEnvelope{Message: e.msg, Sender: d.note.sender})
+		}
 	}
 	return !p.deadLetter(e.msg, why)
 }
 
-func (p *process[M, R]) Boot(ctx context.Context) error {
-	p.mu.Lock()
-	p.barren, p.deaf = false, false
-	p.mu.Unlock()
-	instance, err := p.create(ctx)
+func (p *process[M, R]) Start(ctx context.Context) error {
+	if p.born.Load() {
+		p.mu.Lock()
+		p.between, p.deaf = false, false
+		p.mu.Unlock()
+	}
+	if err := p.cfg.boot.Run(ctx, &p.box); err != nil {
+		return err
+	}
+	instance, err := p.create.construct(ctx, &p.box)
 	if err != nil {
 		return err
 	}
@@ -194,38 +196,42 @@ func (p *process[M, R]) Boot(ctx context.Context) error {
 	if _, ok := instance.(Stopper); !ok && hasStopHook(reflect.TypeOf(instance)) {
 		return fmt.Errorf("the OnStop of a %T would never be called; declare it as in actor.Stopper, and return a pointer if its receiver is one", instance)
 	}
-	return p.hired(instance)
+	return p.begin(instance)
 }
+
+var stopHooks sync.Map // reflect.Type → bool
 
 func hasStopHook(t reflect.Type) bool {
-	if t.Kind() != reflect.Pointer {
-		t = reflect.PointerTo(t)
+	has, known := stopHooks.Load(t)
+	if !known {
+		pointer := t
+		if t.Kind() != reflect.Pointer {
+			pointer = reflect.PointerTo(t)
+		}
+		_, has = pointer.MethodByName("OnStop")
+		stopHooks.Store(t, has)
 	}
-	_, ok := t.MethodByName("OnStop")
-	return ok
+	return has.(bool)
 }
 
-func (p *process[M, R]) Retire(final bool) {
+func (p *process[M, R]) Stop(final bool) {
 	if final {
 		p.close()
 		p.dropAll()
+		p.create = nil
 	} else if p.queue.Closed() && !p.queue.HasItem() {
-		p.cell.Stop() // it has drained, so there is no backoff to wait out
+		p.box.Stop() // it has drained, so there is no backoff to wait out
 	}
 	p.stopChildren(final)
-	p.unwatchAll()
-
-	p.mu.Lock()
-	cause := cmp.Or(p.cause, p.lastFail)
-	p.lastFail = nil
-	p.mu.Unlock()
+	cause := p.end()
 	hook, ok := p.instance.(Stopper)
 	if p.instance = nil; ok {
-		p.cell.Guard(func() { hook.OnStop(context.WithoutCancel(p.cell.Context()), cause) }, nil)
+		p.box.Guard(func() { hook.OnStop(context.WithoutCancel(p.box.Context()), cause) }, nil)
 	}
 }
 
 func (p *process[M, R]) dropAll() {
+	defer p.queue.Trim()
 	if !p.queue.HasItem() {
 		return
 	}
@@ -237,9 +243,4 @@ func (p *process[M, R]) dropAll() {
 		}
 	}
 	p.logDeadLetters(untold, why)
-}
-
-func (p *process[M, R]) Stopped() {
-	p.create = nil
-	p.queue.Trim(0)
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cloister-go/cloister/actor"
+	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/osthread"
-	"github.com/cloister-go/cloister/internal/pinned"
 	"github.com/cloister-go/cloister/internal/testutil"
 )
 
@@ -195,7 +195,7 @@ func (f *strategyFunc) HandleFailure(_ *proto.ActorSystem, sup proto.Supervisor,
 
 func TestAGuardianCanAskANeighbour(t *testing.T) {
 	s := newStage(t, 1)
-	judge, system := s.spawn(hooks{}), pinned.NewSystem()
+	judge, system := s.spawn(hooks{}), mailbox.NewSystem()
 	var errs testutil.Trail[error]
 	strategy := strategyFunc(func(sup proto.Supervisor, child *proto.PID) {
 		_, err := judge.Ask(s.ctx, count)
@@ -213,7 +213,7 @@ func TestAGuardianCanAskANeighbour(t *testing.T) {
 
 func TestAWatchAcrossSystemsDoesNotKeepItsWatcher(t *testing.T) {
 	s := newStage(t, 0)
-	target := s.spawn(hooks{}, actor.WithSystem(pinned.NewSystem()))
+	target := s.spawn(hooks{}, actor.WithSystem(mailbox.NewSystem()))
 	watcher := testutil.Must(s.spawnUnder(s.ctx, hooks{start: func(ctx context.Context) error { return actor.Watch(ctx, target) }}))
 	require.NoError(t, watcher.Stop(s.ctx))
 	gone := weak.Make(watcher)
@@ -230,7 +230,7 @@ func (e earshot) SendSystemMessage(*proto.PID, any) { e.heard() }
 
 func TestANameIsFreeWhenPlainWatchersHearOfTheStop(t *testing.T) {
 	eachHome(t, func(s stage) {
-		system := pinned.NewSystem()
+		system := mailbox.NewSystem()
 		r := s.spawn(hooks{}, actor.WithSystem(system), actor.WithName("phoenix"))
 		var errs testutil.Trail[error]
 		watcher, _ := system.ProcessRegistry.Add(earshot{heard: func() {
@@ -248,7 +248,7 @@ func TestAWrongMessageToANameThatIsBeingSpawned(t *testing.T) {
 	s := newStage(t, 1)
 	testutil.CaptureLog(t)
 	slog.SetDefault(slog.New(slog.DiscardHandler))
-	system := pinned.NewSystem()
+	system := mailbox.NewSystem()
 	var over atomic.Bool
 	var wg sync.WaitGroup
 	defer wg.Wait()

@@ -3,13 +3,17 @@ package actor
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
 	"github.com/cloister-go/cloister/future"
-	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/await"
+	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/futures"
+	"github.com/cloister-go/cloister/internal/mailbox"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/value/rules"
-	"github.com/cloister-go/cloister/internal/wait"
 )
 
 var errNoRef = errors.New("actor: nil or zero Ref; get one from Spawn and check the error")
@@ -28,13 +32,17 @@ type Ref[M, R any] struct {
 func (r *Ref[M, R]) valid() bool { return r != nil && r.process.ref != nil }
 
 // Tell sends msg and does not wait for it to be handled. It waits while the mailbox
-// is full, which is all that ctx bounds. If that wait would be part of a cycle, as
+// is full, which is all that ctx bounds: if there is room, msg goes in even though ctx has
+// ended. If that wait would be part of a cycle, as
 // when an actor tells itself, the message goes in over the bound.
 //
 // An error from Receive goes to the actor's [WithErrorHandler].
 func (r *Ref[M, R]) Tell(ctx context.Context, msg M) error {
 	if !r.valid() {
 		return errNoRef
+	}
+	if ctx == nil {
+		return park.ErrNilContext
 	}
 	return r.process.send(ctx, msg, nil, true)
 }
@@ -52,16 +60,24 @@ func (r *Ref[M, R]) TryTell(msg M) error {
 //
 // If ctx ends, or the wait is found to be part of a cycle ([ErrDeadlock]), Ask gives
 // up: a message that is still in the mailbox is not handled, and a handler that is
-// running sees its context end.
+// running sees its context end. An error that it then returns goes to [WithErrorHandler].
 func (r *Ref[M, R]) Ask(ctx context.Context, msg M) (reply R, err error) {
-	req, err := r.request(ctx, ctx, msg)
+	if err := park.Reason(ctx); err != nil {
+		return reply, err
+	}
+	d, err := r.request(ctx, ctx, msg)
 	if err != nil {
 		return reply, err
 	}
-	if err := req.work.Core().Wait(ctx, wait.ForReply); err != nil && req.work.Core().Fail(err) {
-		return reply, err
+	if err = d.future.Wait(ctx); err == nil {
+		return d.future.Result()
 	}
-	return req.work.Await(context.Background())
+	d.Cancel(err)
+	await.Outlast(&d.future.Latch, nil)
+	if outcome := d.future.Err(); outcome != nil && !errors.Is(outcome, err) {
+		return reply, fmt.Errorf("%w (and then: %w)", err, outcome) // nobody else will hear of it
+	}
+	return reply, err
 }
 
 // Request sends msg and returns the future of the reply. As for Tell, ctx bounds
@@ -71,27 +87,36 @@ func (r *Ref[M, R]) Request(ctx context.Context, msg M) (*future.Future[R], erro
 	if ctx != nil && ctx != context.Background() {
 		values = context.WithoutCancel(ctx)
 	}
-	req, err := r.request(ctx, values, msg)
+	d, err := r.request(ctx, values, msg)
 	if err != nil {
 		return nil, err
 	}
-	return (*future.Future[R])(&req.work.Of), nil
+	return futures.Wrap(&d.future), nil
 }
 
 // request sends msg under ctx, to be handled under a child of origin.
-func (r *Ref[M, R]) request(ctx, origin context.Context, msg M) (*request[R], error) {
-	if !r.valid() {
+func (r *Ref[M, R]) request(ctx, origin context.Context, msg M) (*delivery[R], error) {
+	switch {
+	case !r.valid():
 		return nil, errNoRef
+	case ctx == nil:
+		return nil, park.ErrNilContext
 	}
-	req := newRequest[R](origin, &r.process.node)
-	return req, r.process.send(ctx, msg, req, true)
+	d := newRequest[R](origin, &r.process.node)
+	err := r.process.send(ctx, msg, d, true)
+	if err != nil {
+		d.ctx.Finish()
+	}
+	return d, err
 }
 
 // Stop refuses new messages, lets the actor handle those it has accepted, stops its
 // children in the same way, youngest first, and returns when all have ended. If ctx
 // ends first, Stop returns and the stop goes on. It may be repeated.
 //
-// An actor can stop itself or an ancestor. Stop then returns without waiting.
+// Nil means that the actor has stopped, well or badly: [Ref.Err] tells which. There is one
+// exception. If the caller is the actor, a descendant, or something that the actor is
+// waiting for, the actor cannot stop first: Stop returns nil at once, and the stop goes on.
 func (r *Ref[M, R]) Stop(ctx context.Context) error {
 	if !r.valid() {
 		return errNoRef
@@ -112,14 +137,12 @@ func (r *Ref[M, R]) StopNow(ctx context.Context) error {
 }
 
 func (n *node) awaitStop(ctx context.Context) error {
-	if c := pinned.Current(); c != nil {
-		for caller := nodeOf(c.Context()); caller != nil; caller = caller.parent {
-			if caller == n {
-				return nil
-			}
+	for caller := nodeIn(mailbox.Current()); caller != nil; caller = caller.parent {
+		if caller == n {
+			return nil
 		}
 	}
-	return n.done.WaitOut(ctx, wait.ForStop)
+	return await.Stop(ctx, &n.done.Latch, &n.box, deadlock.ForStop)
 }
 
 // Done returns a channel that is closed when the actor has stopped for good.
@@ -128,9 +151,6 @@ func (r *Ref[M, R]) Done() <-chan struct{} { return r.process.done.Done() }
 // Err returns the failure that stopped the actor. It is nil while the actor lives,
 // and after an ordinary stop.
 func (r *Ref[M, R]) Err() error {
-	if !r.process.done.Ready() {
-		return nil
-	}
 	return r.process.done.Err()
 }
 
@@ -139,7 +159,7 @@ func (r *Ref[M, R]) String() string {
 	if !r.valid() {
 		return "<no actor>"
 	}
-	return r.process.cell.String()
+	return r.process.String()
 }
 
 // PID returns the actor's address in the system given to [WithSystem].
@@ -148,4 +168,4 @@ func (r *Ref[M, R]) String() string {
 // reply or the error. One that is not an M, or cannot be copied, is a dead letter.
 // Proto.Actor's sends cannot wait, so they go in over the mailbox's bound. Poison
 // acts as Stop, and Proto.Actor's Stop as StopNow.
-func (r *Ref[M, R]) PID() *proto.PID { return r.process.cell.PID() }
+func (r *Ref[M, R]) PID() *proto.PID { return r.process.ensureAddress().PID }

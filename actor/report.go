@@ -18,7 +18,7 @@ type DeadLetter struct {
 // is not the actor's failure.
 func (n *node) callHandler(fn func()) {
 	fault.Run(fn, func(ex *supervision.RemoteException) {
-		n.cfg.onPanic.Report("a handler of "+n.cell.String(), ex)
+		n.cfg.onPanic.Report("a handler of "+n.String(), ex)
 	})
 }
 
@@ -35,12 +35,12 @@ func (n *node) deadLetter(msg any, why error) bool {
 	if n.cfg.onDeadLetter == nil {
 		return false
 	}
-	n.callHandler(func() { n.cfg.onDeadLetter(DeadLetter{Actor: n.cell.String(), Message: msg, Reason: why}) })
+	n.callHandler(func() { n.cfg.onDeadLetter(DeadLetter{Actor: n.String(), Message: msg, Reason: why}) })
 	return true
 }
 
 func (n *node) logDeadLetters(count int, why error) {
 	if count > 0 {
-		slog.Warn("cloister: dead letters", "actor", n.cell.String(), "count", count, "reason", why)
+		slog.Warn("cloister: dead letters", "actor", n.String(), "count", count, "reason", why)
 	}
 }

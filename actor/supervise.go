@@ -1,17 +1,17 @@
 package actor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/cloister-go/cloister/internal/pinned"
-	"github.com/cloister-go/cloister/internal/wait"
+	"github.com/cloister-go/cloister/internal/mailbox"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/supervision"
 )
 
-// maxBootFailures ends the retries of a constructor under a policy with no limit.
-const maxBootFailures = 10
+// maxFailedStarts ends the retries of a constructor under a policy with no limit.
+const maxFailedStarts = 10
 
 func (n *node) policy() supervision.Policy {
 	if n.cfg.policy == nil {
@@ -20,61 +20,80 @@ func (n *node) policy() supervision.Policy {
 	return *n.cfg.policy
 }
 
-// Booted implements pinned.Tenant.
-func (n *node) Booted(err error) {
+// begin records that the constructor has made instance, unless that cannot take the word
+// that the constructor asked for.
+func (n *node) begin(instance any) error {
+	_, watcher := instance.(Watcher)
 	n.mu.Lock()
-	n.restarts.Booted(err)
-	n.mu.Unlock()
-	if starting := n.starting.Load(); starting != nil {
-		if err == nil {
-			n.starting.Store(nil)
+	defer n.mu.Unlock()
+	if n.deaf = !watcher; n.rare != nil {
+		if n.deaf && len(n.rare.watching) > 0 {
+			return errDeaf
 		}
-		starting.Fail(err)
+		n.rare.restarts.Started(true)
+	}
+	if n.born.Store(true); n.started != nil {
+		n.started.Settle(nil)
+		n.started = nil
+	}
+	return nil
+}
+
+// end ends an instance's watches, and returns the failure that ended it, or nil.
+func (n *node) end() (cause error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if r := n.rare; r != nil {
+		for target, link := range r.watching {
+			target.done.Unwatch(link)
+		}
+		cause = cmp.Or(r.cause, r.lastFail)
+		r.watching, r.lastFail = nil, nil
+	}
+	return cause
+}
+
+// Supervise implements mailbox.Handler.
+func (n *node) Supervise(f mailbox.Failure) {
+	if !n.born.Load() {
+		n.failedToStart(f)
 		return
 	}
-	if err == nil {
+	if f.Starting {
+		n.mu.Lock()
+		n.more().restarts.Started(false)
+		if n.mu.Unlock(); f.Panic == nil {
+			n.reportError(fmt.Errorf("actor: %s did not restart: %w", n, f.Err))
+		}
+	}
+	liable, directive := n.decide(f)
+	if directive == supervision.Resume {
 		return
 	}
-	if _, reported := err.(*supervision.RemoteException); !reported { //nolint:errorlint // only its own panic
-		n.reportError(fmt.Errorf("actor: %s did not restart: %w", &n.cell, err))
+	if directive != supervision.Restart || !liable.restart(f.Err) {
+		liable.abort(f.Err)
+	}
+	if liable != n {
+		n.abort(f.Err) // at once: its parent may be waiting for it
 	}
 }
 
-// Supervise implements pinned.Tenant.
-func (n *node) Supervise(f pinned.Failure) pinned.Verdict {
-	liable, directive := n.decide(f)
-	if directive == supervision.Resume {
-		return pinned.Verdict{Directive: directive}
+func (n *node) failedToStart(f mailbox.Failure) {
+	if n.abort(f.Err); n.started != nil {
+		n.started.Settle(f.Err)
+	} else if f.Panic == nil {
+		n.reportError(n.startError(f.Err))
 	}
-	delay, restart := time.Duration(0), false
-	if directive == supervision.Restart {
-		delay, restart = liable.planRestart(f.Err)
-	}
-	switch {
-	case !restart:
-		liable.abort(f.Err)
-	case liable != n:
-		liable.cell.RestartAfter(delay)
-	default:
-		return pinned.Verdict{Directive: directive, Delay: delay}
-	}
-	// After an escalation the child goes at once: its parent may be waiting for it.
-	n.abort(f.Err)
-	return pinned.Verdict{Directive: supervision.Stop}
 }
 
 // decide follows Escalate up the tree, and returns who is to take which directive.
-func (n *node) decide(f pinned.Failure) (*node, supervision.Directive) {
-	if n.starting.Load() != nil {
-		return n, supervision.Stop // Spawn returns the error
-	}
-	ex, ok := f.Err.(*supervision.RemoteException) //nolint:errorlint // only its own panic
-	if !ok {
+func (n *node) decide(f mailbox.Failure) (*node, supervision.Directive) {
+	if f.Panic == nil {
 		return n, supervision.Restart
 	}
 	for liable := n; ; liable = liable.parent {
-		switch directive := n.cell.Decide(liable.policy(), ex); {
-		case directive == supervision.Resume && f.Boot:
+		switch directive := n.box.Decide(liable.policy(), f.Panic); {
+		case directive == supervision.Resume && f.Starting:
 			return n, supervision.Restart // there is nothing to resume
 		case directive != supervision.Escalate:
 			return liable, directive
@@ -84,52 +103,51 @@ func (n *node) decide(f pinned.Failure) (*node, supervision.Directive) {
 	}
 }
 
-// planRestart returns the delay before n's restart and restarts the siblings that
-// go with it, or reports false if n has restarted too often.
-func (n *node) planRestart(cause error) (delay time.Duration, ok bool) {
+// restart restarts n and the siblings that go with it, or reports false if n has restarted
+// too often.
+func (n *node) restart(cause error) bool {
 	policy := n.policy()
 	n.mu.Lock()
-	if ok = n.mayRestart(policy); ok {
-		n.lastFail, delay = cause, n.restarts.Next(policy.Backoff)
+	r := n.more()
+	if !r.mayRestart(policy) {
+		n.mu.Unlock()
+		return false
 	}
+	r.lastFail = cause
+	delay := r.restarts.Next(policy.Backoff)
 	// The siblings went with the failure that began a row of failed constructions.
-	alone := n.restarts.BootFailures() > 0
+	alone := r.restarts.FailedStarts() > 0
 	n.mu.Unlock()
-	if !ok || alone || n.parent == nil || policy.Strategy == supervision.OneForOne {
-		return delay, ok
+	if n.box.Restart(delay); alone || n.parent == nil || policy.Strategy == supervision.OneForOne {
+		return true
 	}
 
 	n.parent.mu.Lock()
 	defer n.parent.mu.Unlock()
-	first := n.place.Next()
-	if policy.Strategy == supervision.OneForAll {
-		first = n.parent.children.Front()
-	}
-	for e := first; e != nil; e = e.Next() {
-		if sibling := e.Value.(*node); sibling != n {
+	for sibling := n.parent.youngest; sibling != nil; sibling = sibling.older {
+		if sibling == n && policy.Strategy == supervision.RestForOne {
+			break
+		}
+		if sibling != n {
 			sibling.mu.Lock()
-			sibling.lastFail = cause
+			sibling.more().lastFail = cause
 			sibling.mu.Unlock()
-			sibling.cell.RestartAfter(delay)
+			sibling.box.Restart(delay)
 		}
 	}
-	return delay, true
+	return true
 }
 
-// mayRestart counts a restart against the limit. n.mu is held.
-func (n *node) mayRestart(policy supervision.Policy) bool {
+// mayRestart counts a restart against the limit.
+func (r *rare) mayRestart(policy supervision.Policy) bool {
 	if policy.MaxRestarts == 0 {
-		return n.restarts.BootFailures() < maxBootFailures
+		return r.restarts.FailedStarts() < maxFailedStarts
 	}
-	var history []time.Duration
-	if n.history != nil {
-		history = *n.history
-	}
-	now := wait.Now()
+	now := park.Now()
 	if policy.Window > 0 {
-		expired, _ := slices.BinarySearch(history, now-policy.Window)
-		history = history[expired:]
+		expired, _ := slices.BinarySearch(r.history, now-policy.Window)
+		r.history = r.history[expired:]
 	}
-	n.history = new(append(history, now))
-	return len(*n.history) <= policy.MaxRestarts
+	r.history = append(r.history, now)
+	return len(r.history) <= policy.MaxRestarts
 }

@@ -7,12 +7,16 @@ import (
 	"fmt"
 
 	"github.com/cloister-go/cloister/future"
-	"github.com/cloister-go/cloister/internal/osthread"
-	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/await"
+	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/fault"
+	"github.com/cloister-go/cloister/internal/futures"
+	"github.com/cloister-go/cloister/internal/mailbox"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/resolver"
+	"github.com/cloister-go/cloister/internal/taskctx"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
-	"github.com/cloister-go/cloister/internal/wait"
-	"github.com/cloister-go/cloister/supervision"
 )
 
 // ErrRunning is returned by [Thread.Result] while there is no outcome.
@@ -25,65 +29,59 @@ var ErrRunning = errors.New("actor: the thread is still running; use Await to wa
 // has to notice: [Thread.Join] waits until it has.
 type Thread[R any] struct {
 	*future.Future[R]
-	ended *promise.Core
+	run *threadRun
 }
 
-// SpawnThread starts fn(arg) on a new OS thread, which is discarded afterwards. It
-// copies arg before it returns. fn must capture no variables (see transfer.Trust),
-// and its context derives from ctx.
-func SpawnThread[A, R any](ctx context.Context, fn func(context.Context, A) (R, error), arg A, opts ...Option) (_ *Thread[R], err error) {
-	if err := checkStart(ctx, fn, fn == nil); err != nil {
+// SpawnThread starts fn(arg) on a new OS thread, which is discarded afterwards. It copies
+// arg, and what fn captures, before it returns (see transfer.Use). fn's context derives
+// from ctx.
+func SpawnThread[A, R any](ctx context.Context, fn func(context.Context, A) (R, error), arg A, opts ...Option) (*Thread[R], error) {
+	if err := checkStart(ctx, fn == nil); err != nil {
 		return nil, err
 	}
-	cfg := config{Use: forThread}
-	if err := cfg.apply(opts); err != nil {
+	fn, arg, receipt, err := deepcopy.ForCall[func(context.Context, A) (R, error), A]().Copy(fn, arg)
+	if err != nil {
 		return nil, err
 	}
-	arg, receipt, err := deepcopy.For[A]().Copy(arg)
+	return startThread(ctx, func(ctx context.Context) (R, error) { return fn(ctx, arg) }, receipt, opts)
+}
+
+// Go is [SpawnThread] for a function that needs no argument, such as a closure.
+func Go[R any](ctx context.Context, fn func(context.Context) (R, error), opts ...Option) (*Thread[R], error) {
+	if err := checkStart(ctx, fn == nil); err != nil {
+		return nil, err
+	}
+	fn, _, receipt, err := deepcopy.ForCall[func(context.Context) (R, error), struct{}]().Copy(fn, struct{}{})
+	if err != nil {
+		return nil, err
+	}
+	return startThread(ctx, fn, receipt, opts)
+}
+
+var threadLabels = mailbox.NewLabels("cloister.thread", "unnamed")
+
+func startThread[R any](ctx context.Context, fn func(context.Context) (R, error), receipt *deepcopy.Receipt, opts []Option) (*Thread[R], error) {
+	t := &oneShot[R]{fn: fn}
+	t.cfg.Use = forThread
+	err := t.cfg.apply(opts)
 	if err == nil {
-		err = reserveThread()
+		labels := threadLabels
+		if t.cfg.name != "" {
+			labels = mailbox.NewLabels("cloister.thread", t.cfg.name)
+		}
+		err = t.cfg.place(nil, func(p mailbox.Placement, _ *host) { t.box.Init(t, p, labels, t.cfg.onPanic) })
 	}
 	if err != nil {
 		receipt.Undo()
-		cfg.boot.Undo()
+		t.cfg.boot.Undo()
 		return nil, err
 	}
-
-	t := &oneShot[A, R]{fn: fn, arg: arg}
-	labels := threadLabels
-	if cfg.name != "" {
-		labels = pinned.Labels("cloister.thread", cfg.name)
-	}
-	t.cell.Init(t, pinned.Config{Name: cmp.Or(cfg.name, "a thread"), Labels: labels, Boot: cfg.boot, Reporter: cfg.onPanic})
-	t.work.Parent = ctx
-	t.work.Core().Producer, t.ended.Producer = t, t
-	t.work.Core().Start(t.cell.Party())
-	promise.Deliver(receipt, t.cell.Party())
-	if cfg.boot != nil && ctx.Done() != nil {
-		t.ended.Release(context.AfterFunc(ctx, func() { t.cell.Halt(wait.Reason(ctx)) }))
-	}
-	_ = t.cell.Spawn(cfg.system, "") // a fresh id cannot clash
-	return &Thread[R]{Future: (*future.Future[R])(&t.work.Of), ended: &t.ended}, nil
-}
-
-var threadLabels = pinned.Labels("cloister.thread", "unnamed")
-
-// checkStart returns why fn cannot be started under ctx, or nil.
-func checkStart[F any](ctx context.Context, fn F, isNil bool) error {
-	if isNil {
-		return fmt.Errorf("actor: %w", pinned.ErrNilFunc)
-	}
-	if err := wait.Reason(ctx); err != nil {
-		return err
-	}
-	return deepcopy.CheckFunc(fn)
-}
-
-func reserveThread() error {
-	if err := osthread.Reserve(1); err != nil {
-		return fmt.Errorf("actor: %w; many actors can share the threads of a Group", err)
-	}
-	return nil
+	t.ctx.Init(ctx)
+	t.future.Source = t
+	resolver.Deliver(receipt, t.box.Caller())
+	resolver.Carry(receipt, t)
+	t.box.Start()
+	return &Thread[R]{futures.Wrap(&t.future), &t.threadRun}, nil
 }
 
 // IsRunning reports whether the thread has no outcome yet.
@@ -100,70 +98,70 @@ func (t *Thread[R]) Result() (R, error) {
 
 // Join waits until the function has returned and the thread is ending. That is
 // when Await returns, unless the thread was canceled.
-func (t *Thread[R]) Join(ctx context.Context) error { return t.ended.Wait(ctx, wait.ForReply) }
-
-// oneShot is the tenant of a thread: an actor that gets one message and stops.
-type oneShot[A, R any] struct {
-	promise.Unaided
-	cell  pinned.Cell
-	work  promise.Work[R]
-	ended promise.Core
-
-	fn    func(context.Context, A) (R, error) // nil once it has been called
-	arg   A
-	value R
-	err   error
+func (t *Thread[R]) Join(ctx context.Context) error {
+	return await.Until(ctx, &t.run.ended, t.run, deadlock.ForReply)
 }
 
-func (t *oneShot[A, R]) Abort(cause error) {
-	if t.work.Core().Fail(cause) {
-		t.cell.Halt(cause)
+// A threadRun is the part of a thread that does not depend on its result. It is not spun
+// for: a thread starts and ends sooner when the waiter hands over its processor.
+type threadRun struct {
+	box   mailbox.Mailbox
+	cfg   config
+	ctx   taskctx.Context
+	ended promise.Latch
+}
+
+func (t *threadRun) Stuck(s *deadlock.Search) bool { return t.box.Stuck(s) }
+func (t *threadRun) String() string                { return cmp.Or(t.cfg.name, "a thread") }
+
+// oneShot is the Handler of a thread: an actor whose start is its whole life.
+type oneShot[R any] struct {
+	threadRun
+	mailbox.NoMessages
+	future await.Future[R]
+	fn     func(context.Context) (R, error) // nil once it has been called
+	value  R
+	err    error
+
+	finished bool
+}
+
+func (t *oneShot[R]) Cancel(cause error) {
+	if t.future.Claim() {
+		t.ctx.Cancel(cause)
+		t.box.Halt(cause)
+		t.future.Outcome.Publish(cause)
 	}
 }
 
-func (t *oneShot[A, R]) Stuck(stuck wait.Probe) bool { return stuck(t.cell.Party()) }
-func (t *oneShot[A, R]) Spinner() *wait.Spinner      { return nil }
-
-func (t *oneShot[A, R]) Next() any { return t }
-
-func (t *oneShot[A, R]) Run(c *pinned.Cell) {
-	var zero A
-	fn, arg, ctx := t.fn, t.arg, t.work.Context()
-	t.fn, t.arg = nil, zero
-	defer c.Stop()
-	if t.err = wait.Reason(ctx); t.err != nil {
-		return
+func (t *oneShot[R]) Start(context.Context) error {
+	defer t.box.Stop()
+	if err := t.cfg.boot.Run(&t.ctx, &t.box); err != nil {
+		return err
 	}
-	c.Guard(func() {
-		v, err := fn(ctx, arg)
-		t.value, t.err = promise.Export(deepcopy.For[R](), v, err)
-	}, func(ex *supervision.RemoteException) {
-		t.err = ex
-		c.Fail(ex)
-	})
+	fn := t.fn
+	if t.fn, t.err = nil, park.Reason(&t.ctx); t.err == nil {
+		v, err := fn(&t.ctx)
+		t.value, t.err = fault.Export(deepcopy.For[R](), v, err)
+	}
+	return nil
 }
 
-func (t *oneShot[A, R]) Booted(err error) {
-	if err != nil {
-		t.err = fmt.Errorf("actor: bootloader: %w", err)
+func (t *oneShot[R]) Supervise(f mailbox.Failure) {
+	if t.err = f.Err; t.fn != nil {
+		t.err = fmt.Errorf("actor: bootloader: %w", f.Err)
 	}
 }
 
-func (t *oneShot[A, R]) Supervise(pinned.Failure) pinned.Verdict {
-	return pinned.Verdict{Directive: supervision.Stop}
+// Stop may be repeated, and Finish may not.
+func (t *oneShot[R]) Stop(bool) {
+	if !t.finished {
+		t.finished = true
+		t.ctx.Finish()
+	}
 }
 
-func (t *oneShot[A, R]) Gone() {
-	t.work.Settle(t.value, t.err)
-	t.ended.Fail(nil)
+func (t *oneShot[R]) Done() {
+	t.future.Settle(t.value, t.err)
+	t.ended.Open()
 }
-
-// A thread has no constructor, no stop hook and no mailbox to speak of.
-
-func (t *oneShot[A, R]) Ready() bool                { return false }
-func (t *oneShot[A, R]) Idle() bool                 { return false }
-func (t *oneShot[A, R]) Boot(context.Context) error { return nil }
-func (t *oneShot[A, R]) Retire(bool)                {}
-func (t *oneShot[A, R]) Stopped()                   {}
-func (t *oneShot[A, R]) Post(msg any)               { t.cell.DeadLetter(msg) }
-func (t *oneShot[A, R]) Len() int                   { return 0 }

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cloister-go/cloister/internal/pinned"
-	"github.com/cloister-go/cloister/internal/promise"
-	"github.com/cloister-go/cloister/internal/wait"
+	"github.com/cloister-go/cloister/internal/mailbox"
+	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/resolver"
 )
 
 // TellAfter copies msg now, and tells it to the actor after d.
@@ -37,30 +37,29 @@ func (r *Ref[M, R]) schedule(d time.Duration, msg M, repeat bool) (stop func(), 
 	if p.queue.Closed() {
 		return nil, p.stoppedError()
 	}
-	stock, err := pinned.NewStock(msg)
+	msg, receipt, err := p.messages.Copy(msg)
 	if err != nil {
 		return nil, err
 	}
-	if repeat && stock.Receipt != nil {
-		stock.Receipt.Undo()
-		return nil, fmt.Errorf("actor: a repeated message cannot hold a State: %w", promise.ErrMoved)
+	if repeat && receipt != nil {
+		receipt.Undo()
+		return nil, fmt.Errorf("actor: a repeated message cannot hold a State: %w", resolver.ErrMoved)
 	}
 
+	resolver.Relay(receipt)
 	ctx := context.Background()
-	if c := pinned.Current(); c != nil && nodeOf(c.Context()) != nil {
-		ctx = c.Context()
+	if m := mailbox.Current(); nodeIn(m) != nil {
+		ctx = m.Context()
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	t := &timer{due: wait.Now() + d, withTarget: wait.Link{Waker: wait.WakerFunc(cancel)}}
-	if !p.done.Watch(&t.withTarget) {
-		cancel()
-	}
+	t := &timer{due: park.Now() + d, withTarget: park.Link{Waker: park.WakerFunc(cancel)}}
+	p.done.Notify(&t.withTarget)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.Timer = time.AfterFunc(d, func() {
-		if p.send(ctx, stock.Value(), nil, true) != nil || !repeat {
+		if ctx.Err() != nil || p.send(ctx, msg, nil, true) != nil || !repeat {
 			cancel()
-			promise.Forsake(stock.Receipt) // a send that is given up hands a State back
+			resolver.Abandon(receipt) // a send that is given up hands a State back
 			return
 		}
 		t.again(ctx, d)
@@ -70,13 +69,13 @@ func (r *Ref[M, R]) schedule(d time.Duration, msg M, repeat bool) (stop func(), 
 		defer t.mu.Unlock()
 		t.Stop()
 		p.done.Unwatch(&t.withTarget)
-		promise.Forsake(stock.Receipt)
+		resolver.Abandon(receipt)
 	})
 	return cancel, nil
 }
 
 type timer struct {
-	withTarget wait.Link // ends the timer when its target stops
+	withTarget park.Link // ends the timer when its target stops
 
 	mu sync.Mutex // guards the rest
 	*time.Timer
@@ -88,6 +87,6 @@ func (t *timer) again(ctx context.Context, interval time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if ctx.Err() == nil {
-		t.Reset(interval - (wait.Now()-t.due)%interval)
+		t.Reset(interval - (park.Now()-t.due)%interval)
 	}
 }

@@ -3,13 +3,10 @@ package actor
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
-	"github.com/cloister-go/cloister/internal/pinned"
-	"github.com/cloister-go/cloister/internal/wait"
+	"github.com/cloister-go/cloister/internal/park"
 )
 
 // A Watcher is an actor that can [Watch] others.
@@ -37,33 +34,20 @@ func Watch[M, R any](ctx context.Context, target *Ref[M, R]) error {
 	t := &target.process.node
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	r := n.more()
 	switch {
-	case n.barren:
-		return n.barrenError()
+	case n.between:
+		return n.betweenError()
 	case n.deaf:
 		return errDeaf
-	case n.watching == nil:
-		n.watching = map[*proto.PID]*watch{}
-	}
-	if n.watching[t.cell.PID()] != nil {
+	case r.watching[t] != nil:
 		return nil
+	case r.watching == nil:
+		r.watching = map[*node]*park.Link{}
 	}
-	w := &watch{target: t}
-	n.watching[t.cell.PID()] = w
-	if t.cfg.system == n.cfg.system {
-		t.cell.PostSystem(&proto.Watch{Watcher: n.cell.PID()})
-		return nil
-	}
-	tell := wait.WakerFunc(func() { go n.cell.Tenant().Post(pinned.Notice{Who: t.cell.PID()}) })
-	if w.link.Waker = tell; !t.done.Watch(&w.link) {
-		tell()
-	}
+	r.watching[t] = &park.Link{Waker: park.WakerFunc(func() { n.typed().notify(t) })}
+	t.done.Notify(r.watching[t])
 	return nil
-}
-
-type watch struct {
-	target *node
-	link   wait.Link // for a target in another system, where a PID means nothing
 }
 
 var errDeaf = errors.New("actor: an actor that watches others needs an OnTerminated method; see actor.Watcher")
@@ -72,7 +56,7 @@ var errDeaf = errors.New("actor: an actor that watches others needs an OnTermina
 func Unwatch[M, R any](ctx context.Context, target *Ref[M, R]) error {
 	n, err := watcherOf(ctx, target.valid())
 	if err == nil {
-		n.unwatch(target.PID())
+		n.unwatch(&target.process.node)
 	}
 	return err
 }
@@ -87,50 +71,22 @@ func watcherOf(ctx context.Context, validTarget bool) (*node, error) {
 	return nil, errNoActor
 }
 
-// unwatch ends the watch on pid, and returns its target if there was one.
-func (n *node) unwatch(pid *proto.PID) *node {
+// unwatch ends the watch on target, and reports whether there was one.
+func (n *node) unwatch(target *node) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	w := n.watching[pid]
-	if w == nil {
-		return nil
+	link := n.more().watching[target]
+	if link != nil {
+		delete(n.rare.watching, target)
+		target.done.Unwatch(link)
 	}
-	if delete(n.watching, pid); w.target.cfg.system == n.cfg.system {
-		w.target.cell.PostSystem(&proto.Unwatch{Watcher: n.cell.PID()})
-	} else {
-		w.target.done.Unwatch(&w.link)
-	}
-	return w.target
+	return link != nil
 }
 
-func (n *node) unwatchAll() {
-	n.mu.Lock()
-	pids := slices.Collect(maps.Keys(n.watching))
-	n.mu.Unlock()
-	for _, pid := range pids {
-		n.unwatch(pid)
+// notice tells instance that target has stopped.
+func (n *node) notice(instance any, target *node) {
+	if n.unwatch(target) {
+		t := Terminated{Actor: target.String(), PID: target.ensureAddress().PID, Cause: target.failure()}
+		n.box.Guard(func() { instance.(Watcher).OnTerminated(n.box.Context(), t) }, n.box.Fail)
 	}
-}
-
-// hired checks that a new instance can take the word that its constructor asked for.
-func (n *node) hired(instance any) error {
-	_, watcher := instance.(Watcher)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.deaf = !watcher; n.deaf && len(n.watching) > 0 {
-		return errDeaf
-	}
-	return nil
-}
-
-// notice tells instance that the actor at pid has stopped.
-func (n *node) notice(instance any, pid *proto.PID) {
-	target := n.unwatch(pid)
-	if target == nil {
-		return
-	}
-	// Proto.Actor tells watchers just before the actor is done.
-	_ = target.done.Wait(context.Background(), wait.ForStop)
-	t := Terminated{Actor: target.cell.String(), PID: pid, Cause: target.failure()}
-	n.cell.Guard(func() { instance.(Watcher).OnTerminated(n.cell.Context(), t) }, n.cell.Fail)
 }

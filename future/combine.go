@@ -7,7 +7,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/await"
 )
 
 // A Result is the outcome of one of several futures.
@@ -23,7 +23,7 @@ type Result[T any] struct {
 func All[T any](ctx context.Context, fs ...*Future[T]) ([]T, error) {
 	values := make([]T, len(fs))
 	var failure error
-	err := each(ctx, fs, promise.Eager, func(r Result[T]) bool {
+	err := each(ctx, fs, await.InlineAlways, func(r Result[T]) bool {
 		values[r.Index], failure = r.Value, r.Err
 		return failure == nil
 	})
@@ -37,7 +37,7 @@ func All[T any](ctx context.Context, fs ...*Future[T]) ([]T, error) {
 // alone, never about a future.
 func AllSettled[T any](ctx context.Context, fs ...*Future[T]) ([]Result[T], error) {
 	results := make([]Result[T], len(fs))
-	err := each(ctx, fs, promise.Eager, func(r Result[T]) bool {
+	err := each(ctx, fs, await.InlineAlways, func(r Result[T]) bool {
 		results[r.Index] = r
 		return true
 	})
@@ -49,9 +49,12 @@ func AllSettled[T any](ctx context.Context, fs ...*Future[T]) ([]Result[T], erro
 
 // Race returns the first outcome among fs, value or error. With no futures it
 // returns the zero value.
+//
+// When a task races tasks that are queued in its own pool and no worker is idle, the pool
+// starts a spare worker for each, so that they do run side by side. So do [Any] and [AnyOf].
 func Race[T any](ctx context.Context, fs ...*Future[T]) (T, error) {
 	var first Result[T]
-	err := each(ctx, fs, promise.Wary, func(r Result[T]) bool {
+	err := each(ctx, fs, await.OnSpareWorker, func(r Result[T]) bool {
 		first = r
 		return false
 	})
@@ -81,8 +84,12 @@ func AnyOf[T any](ctx context.Context, n int, fs ...*Future[T]) ([]T, error) {
 	if n == 0 {
 		return values, nil
 	}
+	mode := await.OnSpareWorker
+	if n == len(fs) {
+		mode = await.InlineIfBusy // there is no race to win
+	}
 	var failures []error
-	err := each(ctx, fs, promise.Wary, func(r Result[T]) bool {
+	err := each(ctx, fs, mode, func(r Result[T]) bool {
 		if r.Err != nil {
 			failures = append(failures, r.Err)
 		} else {
@@ -101,26 +108,26 @@ func AnyOf[T any](ctx context.Context, n int, fs ...*Future[T]) ([]T, error) {
 // a Result whose Index is -1, and stops. Otherwise the error is the Result's Err.
 func AsCompleted[T any](ctx context.Context, fs ...*Future[T]) iter.Seq2[Result[T], error] {
 	return func(yield func(Result[T], error) bool) {
-		if err := each(ctx, fs, promise.Wary, func(r Result[T]) bool { return yield(r, r.Err) }); err != nil {
+		if err := each(ctx, fs, await.InlineIfBusy, func(r Result[T]) bool { return yield(r, r.Err) }); err != nil {
 			yield(Result[T]{Index: -1, Err: err}, err)
 		}
 	}
 }
 
 // each passes outcomes to fn as they come, until it returns false.
-func each[T any](ctx context.Context, fs []*Future[T], need promise.Need, fn func(Result[T]) bool) error {
+func each[T any](ctx context.Context, fs []*Future[T], mode await.Mode, fn func(Result[T]) bool) error {
 	if i := slices.Index(fs, nil); i >= 0 {
 		return fmt.Errorf("%w (argument %d)", errNilFuture, i)
 	}
 	emit := func(i int) bool {
-		v, err := fs[i].inner().Result()
+		v, err := fs[i].inner.Result()
 		return fn(Result[T]{Index: i, Value: v, Err: err})
 	}
-	set := promise.NewSet[int](need)
+	set := await.NewSet[int](mode)
 	defer set.Close()
 	for i, f := range fs {
 		if !f.IsCompleted() {
-			set.Add(f.core(), i)
+			set.Add(&f.inner.Latch, f.inner.Source, i)
 		} else if !emit(i) {
 			return nil
 		}

@@ -13,12 +13,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/await"
 )
 
 // ErrCanceled is the outcome of a future that was canceled. It matches
 // context.Canceled.
-var ErrCanceled = promise.ErrCanceled
+var ErrCanceled = await.ErrCanceled
 
 var errNilFuture = errors.New("future: nil Future; check the error of the call that returned it")
 
@@ -26,16 +26,12 @@ var errNilFuture = errors.New("future: nil Future; check the error of the call t
 // await it, any number of times, and all get the same value, not a copy each.
 //
 // A Future cannot be sent to another thread. Send a [State] instead.
-type Future[T any] promise.Of[T]
-
-func (f *Future[T]) inner() *promise.Of[T] { return (*promise.Of[T])(f) }
-
-func (f *Future[T]) core() *promise.Core { return f.inner().Core() }
+type Future[T any] struct{ inner await.Future[T] }
 
 // Completed returns a future that holds v.
 func Completed[T any](v T) *Future[T] {
 	f := new(Future[T])
-	f.inner().Settle(v, nil)
+	f.inner.Settle(v, nil)
 	return f
 }
 
@@ -45,7 +41,7 @@ func Failed[T any](err error) *Future[T] {
 		err = errors.New("future: Failed was given a nil error; use Completed for success")
 	}
 	f := new(Future[T])
-	f.core().Fail(err)
+	f.inner.Fail(err)
 	return f
 }
 
@@ -53,28 +49,35 @@ func Failed[T any](err error) *Future[T] {
 // not nil. If ctx ends first, Await returns an error that matches ctx.Err() and
 // context.Cause(ctx); that ends this wait only, and the work goes on.
 //
-// A task that awaits a task still queued in its own pool runs it there and then.
+// A task that awaits a task still queued in its own pool runs it there and then. If ctx
+// can end without that task's context ending, it does so only when no other worker could.
 func (f *Future[T]) Await(ctx context.Context) (T, error) {
 	if f == nil {
 		var zero T
 		return zero, errNilFuture
 	}
-	return f.inner().Await(ctx)
+	return f.inner.Await(ctx)
 }
 
 // Done returns a channel that is closed once the future has its outcome.
 //
 // Cloister cannot see a wait on that channel. Inside a task or an actor use
 // Await or a combinator, which keep nested work and cycles from hanging.
-func (f *Future[T]) Done() <-chan struct{} { return f.core().Done() }
+func (f *Future[T]) Done() <-chan struct{} { return f.inner.Done() }
 
 // IsCompleted reports whether the future has its outcome, of whatever kind.
-func (f *Future[T]) IsCompleted() bool { return f.core().Ready() }
+func (f *Future[T]) IsCompleted() bool { return f.inner.Ready() }
 
 // IsCanceled reports whether the future has failed with an error that matches
 // context.Canceled.
 func (f *Future[T]) IsCanceled() bool {
-	return f.core().Ready() && promise.Canceled(f.core().Err())
+	return isCanceled(f.inner.Err())
+}
+
+// isCanceled runs the error's own methods, which panic if it is a nil pointer.
+func isCanceled(err error) bool {
+	defer func() { _ = recover() }()
+	return errors.Is(err, context.Canceled)
 }
 
 // Cancel fails a pending future with [ErrCanceled], at once. Work that has not
@@ -88,5 +91,5 @@ func (f *Future[T]) CancelWith(cause error) {
 	if cause != nil {
 		err = fmt.Errorf("%w: %w", err, cause)
 	}
-	f.core().Cancel(err)
+	f.inner.Cancel(err)
 }

@@ -4,100 +4,110 @@ import (
 	"context"
 	"slices"
 
-	"github.com/cloister-go/cloister/future"
+	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/pool"
-	"github.com/cloister-go/cloister/internal/promise"
-	"github.com/cloister-go/cloister/internal/wait"
 )
 
 // inFlight holds a stream's futures until their turn to be yielded.
-type inFlight[R any] interface {
-	add(*future.Future[R])
-	len() int
-	// ready reports whether next would return at once.
-	ready() bool
-	// next waits until a future is due, and removes it.
-	next(context.Context) (*future.Future[R], error)
+//
+// Watching a future costs more than a tiny task, so they are left in a plain list for as
+// long as possible. That works even when they are yielded as they complete: tasks start in
+// order, so if any has ended, then so has one of the first few, as many as there are workers.
+type inFlight[R any] struct {
+	engine    *pool.Engine
+	unordered bool
+	workers   int // the most that the pool has been seen to have
+
+	list  []*await.Future[R]
+	first int // list is used from here
+
+	// The oldest futures, once they have had to be waited for along with others. A nil tag
+	// is the next item of a live source.
+	watched *await.Set[*await.Future[R]]
+	inSet   map[*await.Future[R]]struct{}
 }
 
-func core[R any](f *future.Future[R]) *promise.Core { return (*promise.Of[R])(f).Core() }
+func (f *inFlight[R]) len() int { return len(f.list) - f.first + len(f.inSet) }
 
-type inOrder[R any] struct {
-	futures []*future.Future[R]
-	first   int
-}
-
-func (o *inOrder[R]) add(f *future.Future[R]) {
-	if len(o.futures) == cap(o.futures) && o.first > o.len() {
-		n := copy(o.futures, o.futures[o.first:])
-		clear(o.futures[n:])
-		o.futures, o.first = o.futures[:n], 0
+func (f *inFlight[R]) add(future *await.Future[R]) {
+	if len(f.list) == cap(f.list) && 2*f.first > len(f.list) {
+		n := copy(f.list, f.list[f.first:])
+		clear(f.list[n:])
+		f.list, f.first = f.list[:n], 0
 	}
-	o.futures = append(o.futures, f)
+	f.list = append(f.list, future)
 }
 
-func (o *inOrder[R]) len() int    { return len(o.futures) - o.first }
-func (o *inOrder[R]) ready() bool { return o.futures[o.first].IsCompleted() }
-
-func (o *inOrder[R]) next(ctx context.Context) (*future.Future[R], error) {
-	if err := core(o.futures[o.first]).Wait(ctx, wait.ForReply); err != nil {
-		return nil, err
-	}
-	return o.pop(), nil
+func (f *inFlight[R]) pop() (future *await.Future[R]) {
+	future, f.list[f.first] = f.list[f.first], nil
+	f.first++
+	return future
 }
 
-func (o *inOrder[R]) pop() (f *future.Future[R]) {
-	f, o.futures[o.first] = o.futures[o.first], nil
-	o.first++
-	return f
-}
+// ready reports whether next would return at once.
+func (f *inFlight[R]) ready() bool { return f.watched.Ready() || f.listReady() }
 
-// asCompleted leaves futures in order for as long as it can, since watching one costs
-// more than a tiny task. Tasks start in order, so if any has ended, then so has one of
-// the first few: no more than there are workers can be running.
-type asCompleted[R any] struct {
-	recent  inOrder[R]
-	crew    pool.Crew
-	workers int // the most that it has been seen to have
-	watched *promise.Set[*future.Future[R]]
-}
-
-func (c *asCompleted[R]) add(f *future.Future[R]) { c.recent.add(f) }
-func (c *asCompleted[R]) len() int                { return c.recent.len() + c.watched.Len() }
-func (c *asCompleted[R]) ready() bool             { return c.watched.Ready() || c.promote() }
-
-// promote moves the first completed future to the front of recent, if it finds one.
-func (c *asCompleted[R]) promote() bool {
-	futures := c.recent.futures[c.recent.first:]
-	if len(futures) > 0 && futures[0].IsCompleted() {
+// listReady reports whether the front of the list is due, after moving there one that is.
+func (f *inFlight[R]) listReady() bool {
+	list := f.list[f.first:]
+	switch {
+	case len(list) == 0 || !f.unordered && len(f.inSet) > 0:
+		return false
+	case list[0].Ready():
 		return true
-	}
-	if len(futures) > c.workers {
-		c.workers = max(c.workers, c.crew.Workers())
-	}
-	// Looking from the back, none that ended before the one found can be missed.
-	first := -1
-	for i, f := range slices.Backward(futures[:min(len(futures), c.workers)]) {
-		if f.IsCompleted() {
-			first = i
-		}
-	}
-	if first < 0 {
+	case !f.unordered:
 		return false
 	}
-	f := futures[first]
-	copy(futures[1:], futures[:first])
-	futures[0] = f
-	return true
+	f.workers = max(f.workers, f.engine.Workers())
+	// Looking from the back, none that ended before the one found can be missed.
+	found := -1
+	for i, future := range slices.Backward(list[:min(len(list), f.workers)]) {
+		if future.Ready() {
+			found = i
+		}
+	}
+	if found > 0 {
+		future := list[found]
+		copy(list[1:], list[:found])
+		list[0] = future
+	}
+	return found >= 0
 }
 
-func (c *asCompleted[R]) next(ctx context.Context) (*future.Future[R], error) {
-	if c.promote() && !c.watched.Ready() { // in this order, since the watched ones are older
-		return c.recent.pop(), nil
+// next waits until a future is due and removes it, or returns nil for a live source's item.
+func (f *inFlight[R]) next(ctx context.Context) (*await.Future[R], error) {
+	if f.listReady() && !f.watched.Ready() { // in this order, since the watched ones are older
+		return f.pop(), nil
 	}
-	for !c.watched.Ready() && c.recent.len() > 0 {
-		f := c.recent.pop()
-		c.watched.Add(core(f), f)
+	if !f.unordered && f.watched.Len() == 0 {
+		if err := f.list[f.first].Wait(ctx); err != nil {
+			return nil, err
+		}
+		return f.pop(), nil
 	}
-	return c.watched.Next(ctx)
+	for f.first < len(f.list) && !f.watched.Ready() && (f.unordered || len(f.inSet) == 0) {
+		future := f.pop()
+		f.inSet[future] = struct{}{}
+		f.watched.Add(&future.Latch, future.Source, future)
+	}
+	future, err := f.watched.Next(ctx)
+	delete(f.inSet, future)
+	return future, err
+}
+
+// stop withdraws the queued tasks, ends the contexts of the running ones, and waits for those.
+func (f *inFlight[R]) stop() {
+	f.watched.Close()
+	open := f.list[f.first:]
+	for future := range f.inSet {
+		open = append(open, future)
+	}
+	for _, future := range slices.Backward(open) {
+		pool.Interrupt(future, context.Canceled)
+	}
+	for _, future := range open {
+		if future.Wait(context.Background()) != nil {
+			return // the task waits for this very caller
+		}
+	}
 }

@@ -1,40 +1,48 @@
 package threadpool
 
 import (
-	"context"
-	"errors"
 	"iter"
 
+	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/fault"
-	"github.com/cloister-go/cloister/internal/wait"
+	"github.com/cloister-go/cloister/internal/mailbox"
+	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/value/closure"
 	"github.com/cloister-go/cloister/supervision"
 )
 
 // An arrival is the next item of a live source, or its end.
 type arrival[A any] struct {
+	promise.Latch
 	item A
 	more bool
 	err  error
 }
 
-// detach reads items on another goroutine, and yields the stream's results while
-// it waits for one. If it ends early, it says why in *failure.
+// canDetach reports whether items can be read on another goroutine. The runtime aborts if
+// an iter.Pull iterator leaves the pinned thread that it was made on.
+func canDetach[A any](items iter.Seq[A]) bool {
+	m := mailbox.Current()
+	return m == nil || !m.Pinned() || !closure.HoldsPull(items)
+}
+
+// detach reads items on another goroutine, and yields the stream's results while it waits
+// for one. If it ends early, it says why in *failure.
 func (s *stream[A, R]) detach(items iter.Seq[A], failure *error) iter.Seq[A] {
 	return func(yield func(A) bool) {
-		// Each request is a context to wait for results under, which the arrival ends.
-		requests := make(chan context.CancelFunc, 1)
-		arrivals := make(chan arrival[A], 1)
+		requests := make(chan *arrival[A], 1)
 		defer close(requests)
-		go feed(items, requests, arrivals)
+		reader := await.NewGoroutine("the source of a Stream")
+		reader.Go(func() { feed(items, requests) })
 		for {
-			untilArrival, arrived := context.WithCancel(s.ctx)
-			requests <- arrived
-			*failure = s.yieldUntil(untilArrival)
-			arrived()
-			if *failure != nil {
-				return
+			next := new(arrival[A])
+			s.open.watched.Add(&next.Latch, reader, nil)
+			requests <- next
+			for yielded := true; yielded; {
+				if yielded, *failure = s.yieldNext(); *failure != nil {
+					return
+				}
 			}
-			next := <-arrivals
 			if *failure = next.err; !next.more || !yield(next.item) {
 				return
 			}
@@ -42,38 +50,26 @@ func (s *stream[A, R]) detach(items iter.Seq[A], failure *error) iter.Seq[A] {
 	}
 }
 
-// yieldUntil yields results until ctx, a child of the stream's, ends.
-func (s *stream[A, R]) yieldUntil(ctx context.Context) error {
-	for s.open.len() > 0 && ctx.Err() == nil {
-		if err := s.yieldNext(ctx); errors.Is(err, errBreak) || err != nil && ctx.Err() == nil {
-			return err
-		}
-	}
-	wait.For(ctx)
-	return wait.Reason(s.ctx)
-}
-
-// feed answers each request with the next item. It stays inside the sequence's
-// yield until the following request, by when the item has been copied.
-func feed[A any](items iter.Seq[A], requests <-chan context.CancelFunc, arrivals chan<- arrival[A]) {
-	arrived, open := <-requests
-	var last arrival[A]
+// feed answers each request with the next item. It stays inside the sequence's yield until
+// the following request, by when the item has been copied.
+func feed[A any](items iter.Seq[A], requests <-chan *arrival[A]) {
+	next := <-requests
 	defer func() {
-		if open {
-			arrivals <- last
-			arrived()
+		if next != nil {
+			next.Open()
 		}
 	}()
 	fault.Run(func() {
 		for item := range items {
-			arrivals <- arrival[A]{item: item, more: true}
-			arrived()
-			if arrived, open = <-requests; !open {
+			next.item, next.more = item, true
+			next.Open()
+			if next = <-requests; next == nil {
 				return
 			}
 		}
 	}, func(ex *supervision.RemoteException) {
-		fault.Reporter(nil).Report("the source of a Stream", ex)
-		last.err = ex
+		if fault.Reporter(nil).Report("the source of a Stream", ex); next != nil {
+			next.err = ex
+		}
 	})
 }

@@ -6,18 +6,30 @@ import (
 
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/supervision"
 )
 
 // An Option configures a pool.
-type Option func(*pool.Config) error
+type Option func(*config) error
+
+type config = pool.Config
+
+// WithoutPinning runs the workers on Go's scheduler, with no threads of their own. That is
+// faster, and right for any task that uses no thread-bound state. All else is the same:
+// copies, order, locals, bootloaders, supervision and nested work.
+func WithoutPinning() Option {
+	return func(c *config) error {
+		c.Unpinned = true
+		return nil
+	}
+}
 
 // WithQueueSize bounds the tasks that wait in the whole pool. The default, and 0,
 // is four for each worker. A running task takes no place in the queue.
 func WithQueueSize(n int) Option {
-	return func(c *pool.Config) error {
+	return func(c *config) error {
 		if n < 0 {
 			return fmt.Errorf("threadpool: queue size %d; use a positive number, or 0 for four a worker", n)
 		}
@@ -34,9 +46,9 @@ func WithQueueSize(n int) Option {
 // worker has failed five times in a row, queued and new tasks fail with that
 // error, until one boots.
 func WithBootloader[A any](fn func(context.Context, A) error, arg A) Option {
-	return func(c *pool.Config) (err error) {
+	return func(c *config) (err error) {
 		c.Boot.Undo()
-		if c.Boot, err = pinned.NewBootloader(fn, arg); err != nil {
+		if c.Boot, err = mailbox.NewBootloader(fn, arg); err != nil {
 			return fmt.Errorf("threadpool: bootloader: %w", err)
 		}
 		return nil
@@ -47,7 +59,7 @@ func WithBootloader[A any](fn func(context.Context, A) error, arg A) Option {
 // restarts at once, on a new thread, with fresh locals. After a runtime.Goexit it
 // always restarts.
 func WithPolicy(policy supervision.Policy) Option {
-	return func(c *pool.Config) error {
+	return func(c *config) error {
 		c.Policy = policy
 		return policy.Validate()
 	}
@@ -57,7 +69,7 @@ func WithPolicy(policy supervision.Policy) Option {
 // on the thread that panicked, before the task's future fails. It may capture
 // variables, and must be safe for concurrent use.
 func WithPanicHandler(fn func(*supervision.RemoteException)) Option {
-	return func(c *pool.Config) error {
+	return func(c *config) error {
 		c.Reporter = fn
 		return nil
 	}
@@ -66,7 +78,7 @@ func WithPanicHandler(fn func(*supervision.RemoteException)) Option {
 // WithName names the pool in reports, in metrics, and in the profiler label
 // "cloister.pool". The default is "pool-1", "pool-2" and so on.
 func WithName(name string) Option {
-	return func(c *pool.Config) error {
+	return func(c *config) error {
 		c.Name = name
 		return nil
 	}
@@ -75,7 +87,7 @@ func WithName(name string) Option {
 // WithMeterProvider publishes OpenTelemetry metrics, named cloister.pool.*.
 // Without it the pool has no instruments and times nothing.
 func WithMeterProvider(provider metric.MeterProvider) Option {
-	return func(c *pool.Config) error {
+	return func(c *config) error {
 		c.Meters = provider
 		return nil
 	}

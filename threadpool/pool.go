@@ -1,11 +1,11 @@
 // Package threadpool runs tasks on a fixed set of OS threads.
 //
-// Each worker is an actor with its own mailbox and thread. A task is a function
-// that captures nothing, and one argument. The argument is deep-copied on the way
-// in and the result on the way out (see package transfer), so neither side can
+// Each worker is an actor with its own mailbox and, unless the pool is made
+// [WithoutPinning], its own thread. A task's argument and captures are deep-copied on
+// the way in, and its result on the way out (see package transfer), so neither side can
 // race with the other.
 //
-// [Submit] runs one task and returns a future. [Map] runs one for each item of a
+// [Go] and [Submit] run one task and return a future. [Map] runs one for each item of a
 // slice, and [Stream] for each item of a sequence. Every task that is accepted
 // ends in exactly one outcome: its value, its error, a
 // *supervision.RemoteException if it panicked, or a cancellation.
@@ -18,7 +18,9 @@ import (
 	"errors"
 	"runtime"
 
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/pool"
+	"github.com/cloister-go/cloister/internal/value/rules"
 )
 
 var (
@@ -38,14 +40,30 @@ var (
 //
 // A Pool that becomes unreachable is closed by the garbage collector: it finishes
 // its work and gives its threads back.
-type Pool pool.Handle
+type Pool struct {
+	_     rules.Handle
+	inner *pool.Engine
+}
+
+func init() {
+	pool.Wrap = func(e *pool.Engine) any { return wrap(e) }
+	pool.Unwrap = func(p any) *pool.Engine { return p.(*Pool).engine() }
+}
+
+func wrap(e *pool.Engine) *Pool {
+	p := &Pool{inner: e}
+	if !park.InBubble() {
+		runtime.AddCleanup(p, (*pool.Engine).Close, e)
+	}
+	return p
+}
 
 // engine returns nil for a nil or zero Pool.
 func (p *Pool) engine() *pool.Engine {
 	if p == nil {
 		return nil
 	}
-	return (*pool.Handle)(p).Engine()
+	return p.inner
 }
 
 // New starts a pool with that many workers; 0 means GOMAXPROCS. It returns when
@@ -60,17 +78,18 @@ func New(workers int, opts ...Option) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := pool.NewThreads(cfg, workers)
+	e, err := pool.NewLocal(cfg, workers)
 	if err != nil {
 		cfg.Boot.Undo()
+		return nil, err
 	}
-	return (*Pool)(h), err
+	return wrap(e), nil
 }
 
 // IsClosed reports whether the pool refuses new work for good.
 func (p *Pool) IsClosed() bool {
 	e := p.engine()
-	return e == nil || e.Queue.Closed()
+	return e == nil || e.Closed()
 }
 
 // Close refuses new work, finishes the work already accepted, and returns when
@@ -91,6 +110,10 @@ func (p *Pool) Cancel() {
 // Shutdown is Close with a limit. If ctx ends first, it does what Cancel does,
 // ends the contexts of the running tasks, and returns the context's error without
 // waiting for them.
+//
+// Nil means that every accepted task has its outcome and the workers have stopped, with
+// one exception. If the caller is a task of the pool, or something that one is waiting
+// for, the workers cannot stop first: Shutdown returns nil at once, and the stop goes on.
 func (p *Pool) Shutdown(ctx context.Context) error {
 	e := p.engine()
 	if e == nil {
@@ -127,8 +150,12 @@ func (p *Pool) Resize(ctx context.Context, workers int) error {
 // task and hands over. No task is lost or repeated. If a bootloader fails, Reload
 // returns that error and the old workers go on.
 //
-// Reloads requested while one is in progress share a single further one. ctx, and
-// a call from one of the pool's own tasks, are treated as by [Pool.Resize].
+// Nil means that the new workers serve and the old ones have stopped. If the caller is a
+// task of the pool, it means only the first. If the caller is something that a task is
+// waiting for, it means that the reload will go on without the caller.
+//
+// Reloads requested while one is in progress share a single further one. ctx is treated
+// as by [Pool.Resize].
 func (p *Pool) Reload(ctx context.Context) error {
 	e := p.engine()
 	if e == nil {

@@ -7,10 +7,9 @@ import (
 	"iter"
 	"runtime"
 
-	"github.com/cloister-go/cloister/future"
+	"github.com/cloister-go/cloister/internal/await"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/pool"
-	"github.com/cloister-go/cloister/internal/promise"
-	"github.com/cloister-go/cloister/internal/wait"
 )
 
 // A StreamOption configures a [Stream].
@@ -34,6 +33,9 @@ func WithWindow(n int) StreamOption { return func(c *streamConfig) { c.window = 
 // are yielded while it waits. It therefore runs alongside the loop body, and if
 // the loop ends while it is blocked, the item that it next produces is discarded.
 // A panic in it is yielded as a *supervision.RemoteException.
+//
+// On a pinned thread, a sequence that captures an iter.Pull iterator is read as if without
+// this option, since the iterator cannot leave its thread.
 func WithLiveSource() StreamOption { return func(c *streamConfig) { c.live = true } }
 
 // Stream runs fn on each item of a sequence, which may be endless, and yields the
@@ -48,13 +50,13 @@ func WithLiveSource() StreamOption { return func(c *streamConfig) { c.live = tru
 // of the running ones, and waits for those to return.
 func Stream[A, R any](ctx context.Context, p *Pool, items iter.Seq[A], fn func(context.Context, A) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
 	return func(yield func(R, error) bool) {
-		s := &stream[A, R]{pool: p, fn: fn, yield: yield}
+		s := &stream[A, R]{ctx: ctx, fn: fn, yield: yield}
 		for _, opt := range opts {
 			if opt != nil {
 				opt(&s.streamConfig)
 			}
 		}
-		if err := s.run(ctx, items); err != nil && !errors.Is(err, errBreak) {
+		if err := s.run(p, items); err != nil && !errors.Is(err, errBreak) {
 			var zero R
 			yield(zero, err)
 		}
@@ -67,17 +69,21 @@ var errBreak = errors.New("break")
 
 type stream[A, R any] struct {
 	streamConfig
-	pool   *Pool
-	engine *pool.Engine
 	ctx    context.Context
+	engine *pool.Engine
 	fn     func(context.Context, A) (R, error)
 	yield  func(R, error) bool
 	open   inFlight[R]
 }
 
-func (s *stream[A, R]) run(ctx context.Context, items iter.Seq[A]) (err error) {
-	if s.engine, err = check(ctx, s.pool, s.fn, s.fn == nil); err != nil {
+func (s *stream[A, R]) run(p *Pool, items iter.Seq[A]) (err error) {
+	if s.engine, err = accepting(s.ctx, p, s.fn == nil); err != nil {
 		return err
+	}
+	if s.engine.Local() {
+		if _, err := prepareFunc(&s.fn); err != nil {
+			return err
+		}
 	}
 	switch {
 	case items == nil:
@@ -85,16 +91,15 @@ func (s *stream[A, R]) run(ctx context.Context, items iter.Seq[A]) (err error) {
 	case s.window < 0:
 		return fmt.Errorf("threadpool: window of %d; use a positive number, or 0 for the default", s.window)
 	case s.window == 0:
-		s.window = 2 * (s.engine.Crew.Workers() + min(s.engine.Bound(), 1024))
+		s.window = 2 * (s.engine.Workers() + min(s.engine.Bound(), 1024))
 	}
-	if s.open = new(inOrder[R]); s.unordered {
-		s.open = &asCompleted[R]{crew: s.engine.Crew, workers: 1, watched: promise.NewSet[*future.Future[R]](promise.Wary)}
+	s.open = inFlight[R]{
+		engine: s.engine, unordered: s.unordered,
+		watched: await.NewSet[*await.Future[R]](await.InlineIfBusy), inSet: map[*await.Future[R]]struct{}{},
 	}
-	var cancel context.CancelFunc
-	s.ctx, cancel = context.WithCancel(ctx)
-	defer s.stop(cancel)
+	defer s.open.stop()
 
-	if s.live {
+	if s.live && canDetach(items) {
 		items = s.detach(items, &err)
 	}
 	for item := range items {
@@ -113,46 +118,40 @@ func (s *stream[A, R]) run(ctx context.Context, items iter.Seq[A]) (err error) {
 
 // add submits an item, and yields results until there is room for another.
 func (s *stream[A, R]) add(item A) error {
-	f, err := Submit(s.ctx, s.pool, s.fn, item)
+	if err := s.engine.Accepting(s.ctx); err != nil {
+		return err
+	}
+	f, err := pool.Submit(s.ctx, s.engine, s.fn, item, true)
 	if err != nil {
 		if s.engine.Accepting(s.ctx) != nil {
 			return err
 		}
-		f = future.Failed[R](err)
+		f = new(await.Future[R])
+		f.Fail(err)
 	}
 	s.open.add(f)
 	return s.flush(s.window - 1)
 }
 
-// flush yields the results that are ready, and waits for more until at most keep
-// are left in flight.
+// flush yields the results that are ready, and waits for more until at most keep are left
+// in flight.
 func (s *stream[A, R]) flush(keep int) error {
-	for n := s.open.len(); n > keep || n > 0 && s.open.ready(); n-- {
-		if err := wait.Reason(s.ctx); err != nil {
-			return err
-		}
-		if err := s.yieldNext(s.ctx); err != nil {
+	for n := s.open.len(); n > keep || n > 0 && s.open.ready(); n = s.open.len() {
+		if _, err := s.yieldNext(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *stream[A, R]) yieldNext(ctx context.Context) error {
-	f, err := s.open.next(ctx)
-	if err == nil && !s.yield((*promise.Of[R])(f).Result()) {
-		return errBreak
+// yieldNext yields the next result, or reports false if a live source's item comes first.
+func (s *stream[A, R]) yieldNext() (yielded bool, _ error) {
+	if err := park.Reason(s.ctx); err != nil {
+		return false, err
 	}
-	return err
-}
-
-// stop ends the work in flight. With their context ended, queued tasks are
-// withdrawn without running.
-func (s *stream[A, R]) stop(cancel context.CancelFunc) {
-	cancel()
-	for range s.open.len() {
-		if _, err := s.open.next(context.Background()); err != nil {
-			return // the task waits for this very caller
-		}
+	f, err := s.open.next(s.ctx)
+	if f != nil && !s.yield(f.Result()) {
+		err = errBreak
 	}
+	return f != nil, err
 }

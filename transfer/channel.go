@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/queue"
+	"github.com/cloister-go/cloister/internal/resolver"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/value/rules"
-	"github.com/cloister-go/cloister/internal/wait"
 )
 
 var (
@@ -33,10 +33,10 @@ const defaultCapacity = 16
 type Channel[T any] struct {
 	_      rules.Handle
 	copier deepcopy.Copier[T]
-	queue  *queue.Queue[parcel[T]]
+	queue  *queue.Queue[item[T]]
 }
 
-type parcel[T any] struct {
+type item[T any] struct {
 	value   T
 	receipt *deepcopy.Receipt
 }
@@ -49,15 +49,15 @@ func NewChannel[T any](capacity int) (*Channel[T], error) {
 	if capacity == 0 {
 		capacity = defaultCapacity
 	}
-	c := &Channel[T]{copier: deepcopy.For[T](), queue: new(queue.Queue[parcel[T]])}
-	c.queue.Init(capacity, nil)
+	c := &Channel[T]{copier: deepcopy.For[T](), queue: new(queue.Queue[item[T]])}
+	c.queue.Init(capacity, new(queue.Anyone))
 	return c, nil
 }
 
 // Send copies v into the channel, waiting while it is full. If Send returns an
 // error, nothing was sent.
 func (c *Channel[T]) Send(ctx context.Context, v T) error {
-	if err := wait.Reason(ctx); err != nil {
+	if err := park.Reason(ctx); err != nil {
 		return err
 	}
 	return c.send(ctx, v, true)
@@ -70,16 +70,12 @@ func (c *Channel[T]) send(ctx context.Context, v T, block bool) error {
 	if c == nil || c.queue == nil {
 		return errNoChannel
 	}
-	var p parcel[T]
+	var p item[T]
 	var err error
 	if p.value, p.receipt, err = c.copier.Copy(v); err != nil {
 		return err
 	}
-	err = c.queue.TryPush(p, queue.Bounded)
-	if err == queue.ErrFull && block { //nolint:errorlint // never wrapped
-		err = c.queue.Push(ctx, wait.Current(), p)
-	}
-	if err != nil {
+	if err := c.queue.Push(ctx, p, block); err != nil {
 		p.receipt.Undo()
 		return channelError(err)
 	}
@@ -89,7 +85,7 @@ func (c *Channel[T]) send(ctx context.Context, v T, block bool) error {
 // Recv returns the next value, waiting while the channel is empty. After Close
 // it returns the values that are left, and then [ErrClosed].
 func (c *Channel[T]) Recv(ctx context.Context) (T, error) {
-	if err := wait.Reason(ctx); err != nil {
+	if err := park.Reason(ctx); err != nil {
 		var zero T
 		return zero, err
 	}
@@ -100,19 +96,15 @@ func (c *Channel[T]) Recv(ctx context.Context) (T, error) {
 func (c *Channel[T]) TryRecv() (T, error) { return c.recv(context.Background(), false) }
 
 func (c *Channel[T]) recv(ctx context.Context, block bool) (T, error) {
-	var p parcel[T]
+	var p item[T]
 	if c == nil || c.queue == nil {
 		return p.value, errNoChannel
 	}
-	err := c.queue.Take(&p)
-	if err == queue.ErrEmpty && block { //nolint:errorlint // never wrapped
-		err = c.queue.Pop(ctx, wait.Current(), &p)
-	}
-	if err != nil {
+	if err := c.queue.Pop(ctx, &p, block); err != nil {
 		return p.value, channelError(err)
 	}
 	if p.receipt != nil {
-		promise.Deliver(p.receipt, wait.Current())
+		resolver.Deliver(p.receipt, park.Current())
 	}
 	return p.value, nil
 }

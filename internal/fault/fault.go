@@ -1,4 +1,4 @@
-// Package fault runs user code and turns its panics into RemoteExceptions.
+// Package fault runs user code, and prepares its outcomes and panics for the other side.
 package fault
 
 import (
@@ -17,14 +17,16 @@ func Run(fn func(), caught func(*supervision.RemoteException)) {
 	returned := false
 	defer func() {
 		if !returned {
-			caught(capture(recover()))
+			caught(Capture(recover()))
 		}
 	}()
 	fn()
 	returned = true
 }
 
-func capture(value any) *supervision.RemoteException {
+// Capture describes the panic whose value a deferred function has recovered, or for nil
+// the Goexit that it runs in. That function calls it directly.
+func Capture(value any) *supervision.RemoteException {
 	stack := trace()
 	if value == nil {
 		return supervision.NewRemoteException(supervision.GoexitClass, "the goroutine exited without returning", stack, nil)
@@ -32,12 +34,11 @@ func capture(value any) *supervision.RemoteException {
 	return supervision.NewRemoteException(fmt.Sprintf("%T", value), describe(value), stack, copyOrNil(value))
 }
 
-// trace returns the top of the stack, from the panic or Goexit down. debug.Stack would
-// walk all of it, which on a thread that has outlived many a Goexit is long.
+// trace returns the top of the stack, from the panic or Goexit down.
 func trace() string {
 	var pcs [100]uintptr
 	var text strings.Builder
-	frames := runtime.CallersFrames(pcs[:runtime.Callers(4, pcs[:])]) // past trace, capture and Run's deferred call
+	frames := runtime.CallersFrames(pcs[:runtime.Callers(4, pcs[:])]) // past trace, Capture and the deferred call
 	for more := true; more; {
 		var f runtime.Frame
 		f, more = frames.Next()
@@ -51,6 +52,29 @@ func copyOrNil(value any) any {
 	dup, _, err := deepcopy.For[any]().Copy(value)
 	if err != nil {
 		return nil
+	}
+	return dup
+}
+
+// Export copies an outcome for the other side. A value that cannot be copied becomes an
+// error.
+func Export[T any](c deepcopy.Copier[T], v T, err error) (T, error) {
+	var zero T
+	if err != nil {
+		return zero, ExportError(err)
+	}
+	dup, _, err := c.Copy(v)
+	if err != nil {
+		return zero, fmt.Errorf("%w (in the result)", err)
+	}
+	return dup, nil
+}
+
+// ExportError copies err for the other side.
+func ExportError(err error) error {
+	dup, _, refusal := deepcopy.For[error]().Copy(err)
+	if refusal != nil {
+		return fmt.Errorf("%s (only the text of this error could cross: %w)", err.Error(), refusal)
 	}
 	return dup
 }

@@ -8,115 +8,134 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/await"
+	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/fault"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
-	"github.com/cloister-go/cloister/internal/wait"
+	"github.com/cloister-go/cloister/internal/taskctx"
+	"github.com/cloister-go/cloister/supervision"
 )
 
 // Items is the typed side of a Batch.
 type Items interface {
-	// Run runs the items from r.At up to end, advancing r.At past each that
-	// succeeds. It returns early if one fails, or if r.Stopped.
+	// Prepare is called first if the items are to run in this process.
+	Prepare() error
+	// Run runs the items from r.At up to end, advancing r.At past each that succeeds. It
+	// returns early if one fails, or if r.Stopped.
 	Run(ctx context.Context, r *Runner, end int) error
+	// Call returns what a Codec needs of item i: the function, and pointers to the
+	// argument and to the place of the result.
+	Call(i int) (fn, arg, result any)
 }
 
-// A Batch is the tasks of one Map, as a single entry in the queue. A worker that
-// takes the entry puts it back for the next worker, and becomes a Runner.
+// A Batch is the tasks of one Map, as a single entry in the queue. A worker that takes the
+// entry puts it back for the next worker. Then it becomes a Runner or, if it is elsewhere,
+// gets one item as a Request.
 type Batch struct {
 	engine *Engine
 	items  Items
 	size   int
 	sent   time.Duration
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	ctx    taskctx.Context
 	stop   atomic.Bool // start no more items
 	_      [56]byte
 
-	cursor atomic.Int64 // the first item that no runner has claimed
-	_      [56]byte
+	cursor atomic.Int64 // the first item that nobody has claimed
 
-	mu      sync.Mutex // guards the rest; taken after the engine's, before a runner's
-	runners []*Runner
-	queued  bool
-	left    tally // of the runners that have left
-	failure error // why stop was set
-	index   int   // of the item that failed, or -1
-	done    promise.Core
+	mu       sync.Mutex // guards the rest; taken after the engine's, before a runner's
+	runners  []*Runner
+	requests int // that are out
+	queued   bool
+	past     tally // of the runners and requests that have ended
+	failure  error // why stop was set
+	index    int   // of the item that failed, or -1
+	done     promise.Outcome
 }
 
-// RunBatch runs n items and waits until none is running. If one fails it returns
-// its index and error; for any other error the index is -1.
+// RunBatch runs n items and waits until none is running. If one fails it returns its index
+// and error; for any other error the index is -1.
 func (e *Engine) RunBatch(ctx context.Context, items Items, n int) (int, error) {
-	b := &Batch{engine: e, items: items, size: n, index: -1, sent: e.Cargo(nil).Sent}
-	b.done.Producer = b
-	b.ctx, b.cancel = context.WithCancelCause(ctx)
-	defer b.cancel(nil)
-	if err := b.offer(true); err != nil {
+	l, isLocal := e.backend.(*local)
+	if isLocal {
+		if err := items.Prepare(); err != nil {
+			return -1, err
+		}
+	}
+	if n == 0 {
+		return -1, nil
+	}
+	b := &Batch{engine: e, items: items, size: n, index: -1, sent: e.meters.now()}
+	b.ctx.Init(ctx)
+	defer b.ctx.Finish()
+	if err := b.enqueue(true); err != nil {
 		return -1, err
 	}
-	e.Queue.Items.Muster(n) // side by side, rather than each waking the next
-	if ctx.Done() != nil {
-		defer context.AfterFunc(ctx, func() { b.Abort(wait.Reason(ctx)) })()
+	if isLocal {
+		e.queue.Items.WakeN(min(n, l.procs)) // side by side, rather than each waking the next
 	}
-
-	defer b.close() // also if an item that runs on this stack calls runtime.Goexit
-	b.await()
-	if b.left.succeeded == int64(n) {
+	defer b.close(ctx) // also if an item that runs on this stack calls runtime.Goexit
+	b.await(ctx)
+	if b.past.succeeded == int64(n) {
 		return -1, nil
 	}
 	return b.index, b.failure
 }
 
-// await returns when no item is running. In a cycle it gives up those not yet started.
-func (b *Batch) await() {
-	if err := b.done.Wait(context.Background(), wait.ForPool); err != nil {
-		b.Abort(err)
-		b.done.Outlast()
+// await returns when no item is running. If the wait is to end sooner, it gives up the
+// items that have not started.
+func (b *Batch) await(ctx context.Context) {
+	if err := await.Until(ctx, &b.done.Latch, b, deadlock.ForPool); err != nil {
+		b.abort(err)
+		await.Outlast(&b.done.Latch, b)
 	}
 }
 
 // close waits for the running items, and moves the counts to the engine.
-func (b *Batch) close() {
-	b.await()
+func (b *Batch) close(ctx context.Context) {
+	b.await(ctx)
 	e := b.engine
 	e.mu.Lock()
 	delete(e.batches, b)
 	t := b.tally()
 	t.canceled, t.pending = t.pending, 0
-	e.closedOut.add(t)
+	e.past.add(t)
 	b.items = nil // an entry may still be queued
 	e.mu.Unlock()
-	e.Drained()
+	e.dismissIfDrained()
 }
 
-// offer puts the batch in the queue, unless it is there. The first time, that
-// accepts all of its tasks.
-func (b *Batch) offer(first bool) error {
+// enqueue puts the batch in the queue, unless it is there. The first time, that accepts all
+// of its tasks, and only then can it fail.
+func (b *Batch) enqueue(first bool) error {
 	e := b.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	b.mu.Lock()
-	queued := b.queued
-	b.queued = true
-	b.mu.Unlock()
-	if queued {
+	if b.setQueued(true) {
 		return nil
 	}
 	mode := queue.Continued
 	if first {
 		mode = queue.Overflow
 	}
-	if e.Queue.TryPush(b, mode) != nil {
+	e.addTombstones(1)
+	if e.queue.TryPush(b, mode) != nil {
+		e.addTombstones(-1)
 		return ErrClosed
 	}
-	e.addGhosts(1)
-	e.surplus--
-	if first {
+	if e.surplus--; first {
 		e.surplus += int64(b.size)
 		e.batches[b] = struct{}{}
 	}
 	return nil
+}
+
+func (b *Batch) setQueued(queued bool) (was bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	was, b.queued = b.queued, queued
+	return was
 }
 
 func (e *Engine) openBatches() []*Batch {
@@ -125,79 +144,140 @@ func (e *Engine) openBatches() []*Batch {
 	return slices.Collect(maps.Keys(e.batches))
 }
 
-// Run is called by the worker that took the batch from the queue.
-func (b *Batch) Run(c *pinned.Cell) {
-	c.Tenant().(*worker).setWorking()
-	b.engine.addGhosts(-1)
+// reject leaves the failure to failQueued, which aborts every batch.
+func (b *Batch) reject(error) {
+	b.engine.addTombstones(-1)
+	b.setQueued(false)
+}
+
+func (b *Batch) run(w *worker) {
+	b.reject(nil)
+	w.setBusy(true)
+	b.join(w, true)
+}
+
+func (b *Batch) request(*Slot) *Request {
+	b.reject(nil)
+	r := &Request{ctx: &b.ctx, work: b, sent: b.sent}
 	b.mu.Lock()
-	b.queued = false
-	b.mu.Unlock()
-	b.join(c, true)
-}
-
-// Assist has a worker that called Map on its own pool run items too.
-func (b *Batch) Assist(party *wait.Party, _ promise.Need) bool {
-	if w := b.engine.worker(party); w != nil && w.booted {
-		b.join(&w.cell, false)
+	r.index = int(b.cursor.Add(1)) - 1
+	open := b.failure == nil && r.index < b.size
+	if open {
+		b.requests++
 	}
-	return false
+	if b.mu.Unlock(); !open {
+		return nil
+	}
+	if r.index+1 < b.size {
+		_ = b.enqueue(false)
+	}
+	var err error
+	fn, arg, _ := b.items.Call(r.index)
+	fault.Run(func() { r.Payload, err = b.engine.codec.Encode(fn, arg) }, func(ex *supervision.RemoteException) { err = ex })
+	if err != nil {
+		b.endRequest(r, err)
+		return nil
+	}
+	return r
 }
 
-// Stuck implements promise.Producer.
-func (b *Batch) Stuck(stuck wait.Probe) bool {
+func (b *Batch) finishRequest(r *Request, data []byte, err error) {
+	if err == nil {
+		_, _, result := b.items.Call(r.index)
+		err = r.decode(data, result)
+	}
+	b.engine.meters.ended(r.began)
+	b.endRequest(r, err)
+}
+
+func (b *Batch) endRequest(r *Request, err error) {
+	ended := tally{succeeded: 1}
+	if err != nil {
+		ended = tally{failed: 1}
+		b.fail(r.index, err)
+	}
+	b.leave(func() { b.requests-- }, ended)
+}
+
+func (b *Batch) withdrawRequest(_ *Request, err error) {
+	b.abort(err)
+	b.leave(func() { b.requests-- }, tally{})
+}
+
+// leave counts the items of a runner or a request, which remove takes off the batch.
+func (b *Batch) leave(remove func(), ended tally) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	remove()
+	b.past.add(ended)
+	b.finishIfIdle()
+}
+
+// Queued implements await.Inliner: a worker that waits for a Map of its own pool runs items too.
+func (b *Batch) Queued(caller *park.Caller, _ int) (await.Job, bool) {
+	if w := b.engine.worker(caller); w == nil || !w.running || b.stop.Load() || !b.unstarted() {
+		return nil, false
+	}
+	return b, true
+}
+
+// Offer implements await.Job. A Map outlasts its running items whoever runs them, so the
+// mode makes no difference.
+func (b *Batch) Offer(_ context.Context, caller *park.Caller, _ await.Mode) {
+	b.join(b.engine.worker(caller), false)
+}
+
+// Stuck implements deadlock.Source.
+func (b *Batch) Stuck(search *deadlock.Search) bool {
 	b.mu.Lock()
 	runners := slices.Clone(b.runners)
 	b.mu.Unlock()
 	if len(runners) == 0 {
-		return b.engine.Crew.Stuck(stuck)
+		return b.engine.Stuck(search)
 	}
-	return slices.ContainsFunc(runners, func(r *Runner) bool { return stuck(r.Cell.Party()) })
+	return slices.ContainsFunc(runners, func(r *Runner) bool { return r.worker.Stuck(search) })
 }
 
-// Crowded implements promise.Producer.
-func (b *Batch) Crowded(waited time.Duration) bool { return b.engine.Crew.Crowded(waited) }
+// Spinner is that of the pool.
+func (b *Batch) Spinner() *park.Spinner { return b.engine.spinner }
 
-// Spinner implements promise.Producer.
-func (b *Batch) Spinner() *wait.Spinner { return b.engine.Spinner() }
+// abort starts no more items, because of err.
+func (b *Batch) abort(err error) { b.stopAt(-1, err) }
 
-// Abort starts no more items, because of err.
-func (b *Batch) Abort(err error) {
+// fail is abort for an item's own error, and tells the running items too.
+func (b *Batch) fail(index int, err error) {
+	if ended := park.Reason(&b.ctx); ended != nil {
+		b.abort(ended) // which is what the item has noticed
+	} else {
+		b.stopAt(index, err)
+	}
+	b.ctx.Cancel(err)
+}
+
+func (b *Batch) stopAt(index int, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.failure == nil && !b.done.Ready() {
-		b.failure = err
+		b.failure, b.index = err, index
 		b.stop.Store(true)
 	}
 	b.finishIfIdle()
 }
 
-// fail is Abort for an item's own error, and tells the running items too.
-func (b *Batch) fail(index int, err error) {
-	b.mu.Lock()
-	if b.failure == nil {
-		b.failure, b.index = err, index
-		b.stop.Store(true)
-	}
-	b.mu.Unlock()
-	b.cancel(err)
-}
-
 // finishIfIdle is called with mu held.
 func (b *Batch) finishIfIdle() {
-	if len(b.runners) == 0 && (b.failure != nil || b.left.succeeded == int64(b.size)) {
-		b.done.Fail(nil)
+	if len(b.runners)+b.requests == 0 && (b.failure != nil || b.past.succeeded == int64(b.size)) {
+		b.done.Settle(nil)
 	}
 }
 
 func (b *Batch) tally() tally {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	t := b.left
-	var running int64
+	t, running := b.past, int64(b.requests)
 	for _, r := range b.runners {
 		r.mu.Lock()
-		t.succeeded += r.succeeded
-		if r.busy {
+		if t.succeeded += r.succeeded; r.busy {
 			running++
 		}
 		r.mu.Unlock()

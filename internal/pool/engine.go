@@ -1,5 +1,6 @@
-// Package pool is the inside of a threadpool.Pool. An [Engine] accepts, queues
-// and counts tasks, and a [Crew] runs them: on threads, or somewhere else.
+// Package pool is the inside of a threadpool.Pool. An [Engine] accepts, queues and counts
+// tasks, and keeps the roster of workers. A [Backend] starts the workers: in this process
+// (local.go), or somewhere else (request.go).
 package pool
 
 import (
@@ -8,216 +9,162 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/await"
+	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
-	"github.com/cloister-go/cloister/internal/wait"
 )
 
 // The errors of package threadpool.
 var (
 	ErrClosed    = errors.New("threadpool: the pool is closed and takes no new work")
-	ErrCanceled  = fmt.Errorf("threadpool: the pool was canceled: %w", promise.ErrCanceled)
+	ErrCanceled  = fmt.Errorf("threadpool: the pool was canceled: %w", await.ErrCanceled)
 	ErrQueueFull = errors.New("threadpool: the queue is full; use Submit to wait for room, or raise WithQueueSize")
 )
 
-// A Crew takes tasks from an Engine's queue and runs them. It is the one seam
-// between a pool and where its tasks run.
-type Crew interface {
-	// Workers returns how many tasks it runs at once.
-	Workers() int
-	// Crowded reports whether the crew needs the processor of a caller that spins for it.
-	Crowded(time.Duration) bool
-	// Stuck reports whether none of it will ever take another task: see wait.Goal.
-	Stuck(wait.Probe) bool
-	// Alter starts hire workers and, only if they all boot, lets go of those past the
-	// first keep. It returns the ends of those. Calls do not overlap.
-	Alter(ctx context.Context, keep, hire int) ([]*promise.Core, error)
-	// Halt ends the contexts of the tasks that are running.
-	Halt(cause error)
-	// Dismiss is called once, when the pool is closed and nothing is queued. The
-	// crew finishes what it is running, stops, and calls Engine.Stopped.
-	Dismiss()
+// An entry is a place in the queue: a task, or a Map.
+type entry interface {
+	// run is called by the worker of this process that took it from the queue.
+	run(w *worker)
+	// request is the same for a worker elsewhere. It returns nil if there is nothing to send.
+	request(s *Slot) *Request
+	// reject is called on taking it from the queue, never to start.
+	reject(err error)
 }
 
-// An Engine is the state of one pool. It holds no reference to the Pool, so that
-// a Pool can be collected while its workers run.
+// An Engine is the state of one pool. It holds no reference to the Pool, so that a Pool can
+// be collected while its workers run.
 type Engine struct {
-	// Queue holds Tasks and *Batches. A crew that finds it empty and closed calls
-	// Drained.
-	Queue queue.Queue[pinned.Job]
+	queue queue.Queue[entry]
 
-	Config  Config
-	Crew    Crew
-	Shipper Shipper               // the Crew again, if its tasks leave the process
-	meters  *meters               // nil when metrics are off
-	refusal atomic.Pointer[error] // why no worker can start
-	revoked atomic.Bool           // by Cancel
-	sweeper sweeper
-	awaits  wait.Spinner
-	_       [64]byte
+	Config   Config
+	backend  Backend
+	codec    Codec                 // nil if tasks stay in this process
+	meters   *meters               // nil when metrics are off
+	spinner  *park.Spinner         // nil unless the workers are pinned
+	refusal  atomic.Pointer[error] // why no worker can start
+	canceled atomic.Bool
+	returned returned
+	sweeper  sweeper
+	_        [64]byte
 
-	// ghosts counts entries in Queue that are not waiting tasks: batches, and
-	// tasks that were withdrawn or run out of turn. The limit is raised by as many.
-	ghosts           atomic.Int64
-	canceled         atomic.Int64
-	panics, restarts atomic.Int64
+	// tombstones counts the entries in the queue that are not waiting tasks: Maps, and tasks
+	// that were withdrawn or run out of turn. The limit is raised by as many.
+	tombstones atomic.Int64
+	counters   counters
 
-	mu        sync.Mutex // guards the next six, and is taken before Queue's locks
-	ledgers   map[*Ledger]struct{}
+	mu        sync.Mutex // guards the next five; taken before a Batch's lock and the queue's
 	batches   map[*Batch]struct{}
-	closedOut tally // of ledgers and batches that have ended
 	surplus   int64 // accepted tasks less pushes
-	series    int
-	dismissed bool
+	past      tally // of the slots and batches that have ended
+	dismissed bool  // the workers have been told to stop
+	roster
 
 	changes changes
-	stopped promise.Core
+	stopped promise.Latch
 }
 
-// NewEngine returns an engine for that many workers. The caller sets its Crew
-// and then calls Open.
-func NewEngine(cfg Config, workers int) *Engine {
-	e := &Engine{Config: cfg, ledgers: map[*Ledger]struct{}{}, batches: map[*Batch]struct{}{}}
-	e.changes.turn.Init(1, nil)
-	e.Queue.Init(cfg.bound(workers), (*consumer)(e))
+// New returns an engine with no workers. The caller adds them with Resize, and then calls
+// Open. codec is nil if backend's workers are in this process.
+func New(cfg Config, backend Backend, codec Codec) *Engine {
+	e := &Engine{Config: cfg, backend: backend, codec: codec, batches: map[*Batch]struct{}{}}
+	e.all = map[*Slot]struct{}{}
+	e.changes.turn.Init(1, new(queue.Anyone))
+	e.queue.Init(cfg.bound(0), e)
 	return e
 }
 
-// consumer is the crew, which is set after the queue is.
-type consumer Engine
+// Spinner implements queue.Consumer.
+func (e *Engine) Spinner() *park.Spinner { return e.spinner }
 
-func (c *consumer) Stuck(stuck wait.Probe) bool { return c.Crew.Stuck(stuck) }
-
-// handOver is what it costs for a submitter to give its processor to a worker and get
-// it back, with some to spare.
-const handOver = 100 * time.Microsecond
-
-// Crowded holds on to the processor while a whole queue would drain in less than
-// handOver, since the workers would then run dry before the submitter was back.
-func (c *consumer) Crowded(waited time.Duration) bool {
-	return waited > handOver/time.Duration((*Engine)(c).Bound()) && c.Crew.Crowded(waited)
-}
-
-// Resized moves the default bound on the queue along with the number of workers.
-func (e *Engine) Resized(from, to int) { e.Queue.AddLimit(e.Config.bound(to) - e.Config.bound(from)) }
+// Includes implements queue.Consumer.
+func (e *Engine) Includes(c *park.Caller) bool { return e.worker(c) != nil }
 
 // Bound returns the most tasks that may wait.
-func (e *Engine) Bound() int { return max(e.Queue.Limit()-int(e.ghosts.Load()), 1) }
+func (e *Engine) Bound() int { return max(e.queue.Limit()-int(e.tombstones.Load()), 1) }
+
+// Local reports whether the workers are in this process.
+func (e *Engine) Local() bool { return e.codec == nil }
+
+// Closed reports whether the pool refuses new work for good.
+func (e *Engine) Closed() bool { return e.queue.Closed() }
 
 // Accepting returns why work sent under ctx would be refused, or nil.
 func (e *Engine) Accepting(ctx context.Context) error {
-	if e.Queue.Closed() {
+	if e.Closed() {
 		return ErrClosed
 	}
 	if err := e.refusal.Load(); err != nil {
 		return *err
 	}
-	return wait.Reason(ctx)
+	return park.Reason(ctx)
 }
 
-// Admit queues t. If the queue is full it waits, or returns ErrQueueFull if block
-// is false. The pool's own workers never wait, since only they can make room.
-func (e *Engine) Admit(ctx context.Context, t Task, block bool) error {
-	err := e.Queue.TryPush(t, queue.Bounded)
-	if err == queue.ErrFull { //nolint:errorlint // never wrapped
-		if !block {
-			return ErrQueueFull
-		}
-		if party := wait.Current(); e.worker(party) != nil {
-			err = e.Queue.TryPush(t, queue.Overflow)
-		} else {
-			err = e.Queue.Push(ctx, party, t)
-		}
-	}
-	if err == queue.ErrClosed { //nolint:errorlint // never wrapped
-		return ErrClosed
-	}
-	if err == nil && ctx != context.Background() {
-		e.armSweeper()
-	}
-	return err
-}
-
-// SetRefusal refuses new work with err, until it is called with nil.
-func (e *Engine) SetRefusal(err error) {
-	if err == nil {
-		e.refusal.Store(nil)
-	} else {
-		e.refusal.Store(&err)
-	}
-}
-
-// FailQueued fails the work that has not started. The caller then calls Drained,
-// holding no lock.
-func (e *Engine) FailQueued(err error) {
-	for _, job := range e.Queue.Extract(func(pinned.Job) bool { return true }) {
-		if t, ok := job.(Task); ok {
-			e.Reject(t, err)
-		} else {
-			e.addGhosts(-1)
-		}
+// failQueued fails the work that has not started.
+func (e *Engine) failQueued(err error) {
+	for _, entry := range e.queue.Extract(func(entry) bool { return true }) {
+		entry.reject(err)
 	}
 	for _, b := range e.openBatches() {
-		b.Abort(err)
+		b.abort(err)
 	}
-	if e.Shipper != nil {
-		e.Shipper.Recall(err)
+	for _, s := range e.slots() {
+		s.worker.Recall()
 	}
+	e.returned.fail(err)
+	e.dismissIfDrained()
 }
 
-// Close refuses new work, and has the crew stop once the accepted work is done.
+// Close refuses new work, and has the workers stop once the accepted work is done.
 func (e *Engine) Close() {
-	e.Queue.Close()
-	e.Drained()
+	e.queue.Close()
+	e.dismissIfDrained()
 }
 
 // Cancel is Close, and fails the work that has not started.
 func (e *Engine) Cancel() {
-	e.Queue.Close()
-	e.revoked.Store(true)
-	e.FailQueued(ErrCanceled)
-	e.Drained()
+	e.queue.Close()
+	e.canceled.Store(true)
+	e.failQueued(ErrCanceled)
 }
-
-// Canceled reports whether Cancel has been called.
-func (e *Engine) Canceled() bool { return e.revoked.Load() }
 
 // Halt is Cancel, and ends the contexts of the work that has started.
 func (e *Engine) Halt() {
 	e.Cancel()
-	e.Crew.Halt(ErrCanceled)
+	for _, s := range e.slots() {
+		s.worker.Halt(ErrCanceled)
+	}
 	for _, b := range e.openBatches() {
-		b.cancel(ErrCanceled)
+		b.ctx.Interrupt(ErrCanceled)
 	}
 }
 
-// Drained dismisses the crew if the pool is closed and has nothing left to start.
-func (e *Engine) Drained() {
-	if !e.Queue.Closed() {
-		return
-	}
-	e.mu.Lock()
-	dismiss := !e.dismissed && len(e.batches) == 0 && e.series == 0 && e.Queue.Len() == 0
-	e.dismissed = e.dismissed || dismiss
-	e.mu.Unlock()
-	if dismiss {
-		e.Crew.Dismiss()
-	}
-}
-
-// Stopped is the crew's word that all of it has stopped.
-func (e *Engine) Stopped() {
-	e.meters.close()
-	e.stopped.Fail(nil)
-}
-
-// AwaitStop waits for the crew to stop, unless the caller is one of it.
+// AwaitStop waits for the workers to stop, unless the caller is one of them.
 func (e *Engine) AwaitStop(ctx context.Context) error {
-	if e.worker(wait.Current()) != nil {
+	if e.Includes(park.Current()) {
 		return nil
 	}
-	return e.stopped.WaitOut(ctx, wait.ForPool)
+	return await.Stop(ctx, &e.stopped, deadlock.SourceFunc(e.leaverStuck), deadlock.ForPool)
+}
+
+func (e *Engine) addTombstones(n int) int {
+	tombstones := e.tombstones.Add(int64(n))
+	e.queue.AddLimit(n)
+	return int(tombstones)
+}
+
+// leaveTombstone accounts for a task that is in the queue and no longer waits there. Once
+// such entries are most of the queue they are cleared out, so their cost is constant on
+// average and their memory is bounded.
+func (e *Engine) leaveTombstone() {
+	if n := e.addTombstones(1); n < 64 || 2*n < e.queue.Len() {
+		return
+	}
+	e.addTombstones(-len(e.queue.Extract(func(entry entry) bool {
+		t, ok := entry.(job)
+		return ok && !t.base().Unstarted()
+	})))
+	e.dismissIfDrained()
 }

@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/cloister-go/cloister/internal/wait"
+	"github.com/cloister-go/cloister/internal/park"
 )
 
 // meters are a pool's OpenTelemetry instruments. The counts are read from Stats
@@ -79,14 +79,26 @@ func (e *Engine) startMeters() error {
 	return nil
 }
 
+// now returns the time if tasks are being timed. Like the other methods, it works on nil.
+func (m *meters) now() time.Duration {
+	if m == nil {
+		return 0
+	}
+	return park.Now()
+}
+
 func (m *meters) began(sent time.Duration) time.Duration {
-	now := wait.Now()
-	m.waited.Record(context.Background(), (now - sent).Seconds(), m.attrs...)
+	now := m.now()
+	if m != nil {
+		m.waited.Record(context.Background(), (now - sent).Seconds(), m.attrs...)
+	}
 	return now
 }
 
 func (m *meters) ended(started time.Duration) {
-	m.ran.Record(context.Background(), (wait.Now() - started).Seconds(), m.attrs...)
+	if m != nil {
+		m.ran.Record(context.Background(), (park.Now() - started).Seconds(), m.attrs...)
+	}
 }
 
 func (m *meters) close() {

@@ -6,8 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cloister-go/cloister/internal/pinned"
-	"github.com/cloister-go/cloister/internal/wait"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/supervision"
 )
 
@@ -29,9 +28,8 @@ const (
 type Runner struct {
 	// At is the item being run.
 	At int
-	// Cell is the worker.
-	Cell *pinned.Cell
 
+	worker   *worker
 	stop     *atomic.Bool // the batch's
 	batch    *Batch
 	from     int // where the current step began
@@ -50,9 +48,12 @@ type Runner struct {
 // Stopped reports whether the batch is to start no more items.
 func (r *Runner) Stopped() bool { return r.stop.Load() }
 
-// join runs items on c until none is left or, if mayLeave, other work needs c.
-func (b *Batch) join(c *pinned.Cell, mayLeave bool) {
-	r := &Runner{Cell: c, batch: b, stop: &b.stop, mayLeave: mayLeave, joined: wait.Now()}
+// Caller returns the worker, for States to be delivered to.
+func (r *Runner) Caller() *park.Caller { return r.worker.caller }
+
+// join runs items on w until none is left or, if mayLeave, other work needs w.
+func (b *Batch) join(w *worker, mayLeave bool) {
+	r := &Runner{worker: w, batch: b, stop: &b.stop, mayLeave: mayLeave, joined: park.Now()}
 	b.mu.Lock()
 	if b.failure != nil || b.done.Ready() {
 		b.mu.Unlock()
@@ -67,13 +68,13 @@ func (b *Batch) join(c *pinned.Cell, mayLeave bool) {
 		b.fail(r.At, err)
 	}
 	defer func() { r.leave(failed) }()
-	c.Guard(func() {
+	w.box.Guard(func() {
 		if err := r.run(); err != nil {
 			fail(err)
 		}
 	}, func(ex *supervision.RemoteException) {
-		b.engine.CountPanic()
-		c.Fail(ex)
+		w.CountPanic()
+		w.box.Fail(ex)
 		fail(ex)
 	})
 }
@@ -82,22 +83,16 @@ func (r *Runner) run() error {
 	b, meters := r.batch, r.batch.engine.meters
 	end, ok := r.step()
 	if ok && b.unstarted() {
-		_ = b.offer(false) // only the first offer can be refused
+		_ = b.enqueue(false)
 	}
 	for ; ok; end, ok = r.step() {
 		if b.ctx.Err() != nil {
-			b.Abort(wait.Reason(b.ctx))
+			b.abort(park.Reason(&b.ctx))
 			break
 		}
-		var started time.Duration
-		if meters != nil {
-			started = meters.began(b.sent)
-		}
-		err := b.items.Run(b.ctx, r, end)
-		if meters != nil {
-			meters.ended(started)
-		}
-		if err != nil {
+		started := meters.began(b.sent)
+		err := b.items.Run(&b.ctx, r, end)
+		if meters.ended(started); err != nil {
 			return err
 		}
 	}
@@ -129,9 +124,9 @@ func (r *Runner) step() (end int, ok bool) {
 
 // claim gets a runner whose chunk is used up another, and reports whether it did.
 func (r *Runner) claim() bool {
-	b, now := r.batch, wait.Now()
-	if r.chunk > 0 && r.mayLeave && (r.Cell.Summoned() || now-r.joined > batchTurn && b.engine.Queue.Len() > 1) {
-		_ = b.offer(false) // only the first offer can be refused
+	b, now := r.batch, park.Now()
+	if r.chunk > 0 && r.mayLeave && (r.worker.box.Signaled() || now-r.joined > batchTurn && b.engine.queue.Len() > 1) {
+		_ = b.enqueue(false)
 		return false
 	}
 	fits := int(time.Duration(r.chunk) * chunkTime / max(now-r.claimed, 1))
@@ -183,9 +178,6 @@ func (b *Batch) unstarted() bool {
 
 func (r *Runner) leave(failed int64) {
 	b := r.batch
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.runners = slices.DeleteFunc(b.runners, func(other *Runner) bool { return other == r })
-	b.left.add(tally{succeeded: r.succeeded + int64(r.At-r.from), failed: failed})
-	b.finishIfIdle()
+	b.leave(func() { b.runners = slices.DeleteFunc(b.runners, func(other *Runner) bool { return other == r }) },
+		tally{succeeded: r.succeeded + int64(r.At-r.from), failed: failed})
 }

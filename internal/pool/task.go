@@ -2,158 +2,167 @@ package pool
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
-	"github.com/cloister-go/cloister/internal/pinned"
+	"github.com/cloister-go/cloister/internal/await"
+	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/queue"
+	"github.com/cloister-go/cloister/internal/resolver"
+	"github.com/cloister-go/cloister/internal/taskctx"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
-	"github.com/cloister-go/cloister/internal/wait"
 )
 
-// A Task is one submitted call. Its promise's holder decides its fate: whoever
-// starts it runs it, and whoever withdraws it fails it.
-type Task interface {
-	pinned.Job
-	Core() *promise.Core
-	// Origin returns the context that it was submitted under.
-	Origin() context.Context
-	// Drop lets go of the argument of a task that was withdrawn.
-	Drop()
+// A job is one submitted call, whatever its types.
+type job interface {
+	entry
+	await.Job
+	base() *task
+	outcome() *promise.Outcome
+	// drop lets go of the argument.
+	drop()
+	// execute runs the call, which has started.
+	execute(w *worker)
 }
 
-// Cargo returns what a task that is about to be admitted has to carry.
-func (e *Engine) Cargo(receipt *deepcopy.Receipt) promise.Cargo {
-	if e.meters == nil {
-		return promise.Cargo{Receipt: receipt}
-	}
-	return promise.Cargo{Receipt: receipt, Sent: wait.Now()}
+// A task is the part of a job that does not depend on its types.
+//
+// runner decides its fate: whoever swaps a slot in runs it, and whoever swaps withdrawn in
+// fails it. Its outcome is claimed separately, since a running task can be canceled.
+type task struct {
+	engine *Engine
+	meta   *taskMeta // nil for most
+	runner atomic.Pointer[Slot]
+	ctx    taskctx.Context
 }
 
-// Begin starts, for party, a task that has been taken from the queue. It reports
-// false if the task is not to run.
-func (e *Engine) Begin(t Task, party *wait.Party) bool {
-	if err := wait.Reason(t.Origin()); err != nil {
-		e.Reject(t, err)
+var withdrawn = new(Slot)
+
+// taskMeta is what a few tasks carry from the sender to the worker.
+type taskMeta struct {
+	receipt *deepcopy.Receipt // the States that moved with the argument
+	sent    time.Duration     // by park.Now, if tasks are being timed
+}
+
+func (t *task) base() *task { return t }
+
+// Unstarted reports whether the task still waits in the queue.
+func (t *task) Unstarted() bool { return t.runner.Load() == nil }
+
+// Spinner is that of the pool.
+func (t *task) Spinner() *park.Spinner { return t.engine.spinner }
+
+func stuck(t job, search *deadlock.Search) bool {
+	if runner := t.base().runner.Load(); runner != nil {
+		return runner.Stuck(search) && !t.outcome().Ready()
+	}
+	return t.base().engine.Stuck(search)
+}
+
+// admit queues t, or else undoes its copy.
+func (e *Engine) admit(ctx context.Context, t job, b *task, receipt *deepcopy.Receipt, block bool) error {
+	b.engine = e
+	if receipt != nil || e.meters != nil {
+		b.meta = &taskMeta{receipt, e.meters.now()}
+	}
+	b.ctx.Init(ctx)
+	if err := e.queue.Push(ctx, t, block); err != nil {
+		b.ctx.Finish()
+		receipt.Undo()
+		switch err { //nolint:errorlint // never wrapped
+		case queue.ErrFull:
+			return ErrQueueFull
+		case queue.ErrClosed:
+			return ErrClosed
+		}
+		return err
+	}
+	if receipt != nil {
+		resolver.Carry(receipt, t.(deadlock.Source))
+	}
+	if ctx != context.Background() {
+		e.armSweeper()
+	}
+	return nil
+}
+
+// begin starts, for s, a task that has been taken from the queue, and reports whether it is
+// to run.
+func begin(t job, b *task, s *Slot) bool {
+	if b.ctx.Err() != nil {
+		reject(t, park.Reason(&b.ctx))
 		return false
 	}
-	if !t.Core().Start(party) {
-		e.addGhosts(-1)
+	if !b.runner.CompareAndSwap(nil, s) {
+		b.engine.addTombstones(-1)
 		return false
 	}
+	s.setBusy(true)
 	return true
 }
 
-// Enter unloads a task that has started, and returns the time for Finish.
-func (e *Engine) Enter(c *promise.Core, party *wait.Party) (started time.Duration) {
-	cargo := c.Unload()
-	promise.Deliver(cargo.Receipt, party)
-	if e.meters == nil {
+// enter hands a task that has started to its worker, and returns the time for finish.
+func (t *task) enter(s *Slot) (started time.Duration) {
+	if t.meta == nil {
 		return 0
 	}
-	return e.meters.began(cargo.Sent)
+	resolver.Deliver(t.meta.receipt, s.caller)
+	t.meta.receipt = nil
+	return t.engine.meters.began(t.meta.sent)
 }
 
-// Finish counts a task that has run. It reports whether the caller is to publish
-// the outcome, which it is not if the task was canceled meanwhile.
-func (e *Engine) Finish(c *promise.Core, l *Ledger, started time.Duration, err error) bool {
-	if e.meters != nil {
-		e.meters.ended(started)
+// finish counts a task that has run. It reports whether the caller is to publish the
+// outcome, which it is not if the task was canceled meanwhile.
+func (t *task) finish(outcome *promise.Outcome, s *Slot, started time.Duration, err error) bool {
+	if t.meta != nil {
+		t.engine.meters.ended(started)
 	}
-	_, ok := c.Claim()
-	if ok {
-		l.count(err)
+	t.ctx.Finish()
+	first := outcome.Claim()
+	if first {
+		s.count(err)
 	}
-	return ok
+	return first
 }
 
-// Reject fails a task that has been taken from the queue and not started.
-func (e *Engine) Reject(t Task, err error) {
-	if t.Core().Withdraw() {
-		e.discard(t, err)
+// reject fails a task that has been taken from the queue and not started.
+func reject(t job, err error) {
+	if t.base().runner.CompareAndSwap(nil, withdrawn) {
+		discard(t, err)
 	} else {
-		e.addGhosts(-1)
+		t.base().engine.addTombstones(-1)
 	}
 }
 
-// Withdraw fails a task that is in the queue, and reports whether it still was.
-func (e *Engine) Withdraw(t Task, err error) bool {
-	if !t.Core().Withdraw() {
+// withdraw fails a task that is in the queue, and reports whether it still was.
+func withdraw(t job, err error) bool {
+	if !t.base().runner.CompareAndSwap(nil, withdrawn) {
 		return false
 	}
-	e.leaveGhost()
-	e.discard(t, err)
+	t.base().engine.leaveTombstone()
+	discard(t, err)
 	return true
 }
 
-func (e *Engine) discard(t Task, err error) {
-	t.Drop()
-	promise.Forsake(t.Core().Unload().Receipt)
-	e.canceled.Add(1)
-	t.Core().Publish(err)
-}
-
-// Abort fails a task that has no outcome yet, queued or running.
-func (e *Engine) Abort(t Task, err error) {
-	if e.Withdraw(t, err) {
-		return
+// discard ends a task that will never run.
+func discard(t job, err error) {
+	b := t.base()
+	if t.drop(); b.meta != nil {
+		resolver.Abandon(b.meta.receipt)
 	}
-	if _, ok := t.Core().Claim(); ok {
-		e.canceled.Add(1)
-		t.Core().Publish(err)
+	if b.ctx.Finish(); t.outcome().Claim() {
+		b.engine.counters.canceled.Add(1)
+		t.outcome().Publish(err)
 	}
 }
 
-// Spinner returns the record of whether spinning for this pool's tasks pays.
-func (e *Engine) Spinner() *wait.Spinner {
-	if e.Shipper != nil {
-		return nil
+// cancel fails a task that has no outcome yet, queued or running.
+func cancel(t job, cause error) {
+	if b := t.base(); !withdraw(t, cause) && t.outcome().Claim() {
+		b.engine.counters.canceled.Add(1)
+		b.ctx.Cancel(cause)
+		t.outcome().Publish(cause)
 	}
-	return &e.awaits
-}
-
-// Steal starts a queued task out of turn, for a worker that waits for it, and
-// reports whether party is to run it.
-//
-// A worker runs only the very task that it waits for. That is safe, as it is no
-// more than a function call; any other task might wait for the one beneath it.
-// And it is enough: a task that is not queued is running on another worker, which
-// does the same.
-func (e *Engine) Steal(t Task, party *wait.Party, need promise.Need) bool {
-	w := e.worker(party)
-	if w == nil || !w.booted {
-		return false
-	}
-	// A worker is idle beside a queued task only for as long as it takes to notice.
-	for need == promise.Wary && t.Core().Unstarted() && w.crew.anyIdle() {
-		time.Sleep(10 * time.Microsecond)
-	}
-	if err := wait.Reason(t.Origin()); err != nil {
-		e.Withdraw(t, err)
-		return false
-	}
-	if !t.Core().Start(party) {
-		return false
-	}
-	e.leaveGhost()
-	return true
-}
-
-func (e *Engine) addGhosts(n int) int {
-	ghosts := e.ghosts.Add(int64(n))
-	e.Queue.AddLimit(n)
-	return int(ghosts)
-}
-
-// leaveGhost accounts for a task that is in the queue and no longer waits there.
-// Once such entries are most of the queue they are cleared out, so their cost is
-// constant on average and their memory is bounded.
-func (e *Engine) leaveGhost() {
-	if ghosts := e.addGhosts(1); ghosts < 64 || 2*ghosts < e.Queue.Len() {
-		return
-	}
-	e.addGhosts(-len(e.Queue.Extract(func(job pinned.Job) bool {
-		t, ok := job.(Task)
-		return ok && !t.Core().Unstarted()
-	})))
-	e.Drained()
 }

@@ -3,55 +3,54 @@ package queue
 
 import (
 	"errors"
-	"runtime"
+	"math"
+	"sync"
 	"sync/atomic"
-	"time"
+	"weak"
 
-	"github.com/cloister-go/cloister/internal/wait"
+	"github.com/cloister-go/cloister/internal/park"
 )
 
-// Why an operation did not happen.
+// Why an operation did not happen. They are never wrapped.
 var (
 	ErrFull   = errors.New("queue is full")
 	ErrEmpty  = errors.New("queue is empty")
 	ErrClosed = errors.New("queue is closed")
 )
 
-// A Queue is a FIFO for many producers and consumers. Its memory follows what
-// it holds, not its limit.
+// A Queue is a FIFO for many producers and consumers. Its memory follows what it holds,
+// not its limit.
 //
-// Each end is a position that only grows, with a lock in its low bit, so that
-// one store both advances and unlocks it. Producers and consumers take
-// different locks and meet only in the slots: a slot holds the item at position
+// Each end is a position that only grows. Producers and consumers take different locks,
+// on different cache lines, and meet only in the slots: a slot holds the item at position
 // p when its stamp is p+1.
 //
-// Invariant: head ≤ tail, but for the instant between a producer's stamping a
-// slot and its unlocking; a slot is written only once head has passed its last
-// item; the ring is replaced only under both locks, tail's first.
+// Invariant: head ≤ tail; a slot is written only once head has passed its last item; the
+// ring is replaced only under both locks, the tail's first.
 //
-// A push stamps and then notifies Items, and a pop advances head and then
-// notifies the producers, as wait.Line requires.
+// A push stamps and then notifies Items, and a pop advances head and then notifies the
+// producers, as park.WaitQueue requires.
 type Queue[T any] struct {
-	// What both ends only read comes first, since a nil check reads the first byte.
-	ring   atomic.Pointer[ring[T]]
-	limit  atomic.Int64
-	closed atomic.Bool // set under tail's lock
-	// Unpinned is set before use if the consumer is an ordinary goroutine. Those are
-	// cheap to hand a processor to, so producers then park without spinning.
-	Unpinned bool
-	owner    Consumer
-	room     wait.Line
+	ring  atomic.Pointer[ring[T]]
+	limit atomic.Int64
+	room  park.WaitQueue
 	// Items is where consumers wait.
-	Items wait.Line
-	_     [48]byte
+	Items park.WaitQueue
 
+	tailMu   sync.Mutex
 	tail     atomic.Uint64
-	headSeen uint64 // a value that head has had; guarded by tail's lock
-	_        [56]byte
+	headSeen uint64 // a value that head has had; guarded by tailMu
+	consumer Consumer
+	spare    weak.Pointer[ring[T]] // the last large ring; guarded by tailMu
+	_        [16]byte
 
-	head atomic.Uint64
-	_    [64]byte
+	headMu sync.Mutex
+	head   atomic.Uint64
+	_      [48]byte
 }
+
+// closedBit is set in limit, under tailMu, since both ends read that word anyway.
+const closedBit = 1 << 62
 
 type ring[T any] struct{ slots []slot[T] }
 
@@ -62,36 +61,11 @@ type slot[T any] struct {
 
 func (r *ring[T]) at(pos uint64) *slot[T] { return &r.slots[pos&uint64(len(r.slots)-1)] }
 
-// A Consumer is what a producer that waits for room knows of the other end.
-type Consumer interface {
-	// Stuck reports whether it will never make room: see wait.Goal.
-	Stuck(wait.Probe) bool
-	// Crowded reports whether the consumer needs the producer's processor.
-	Crowded(time.Duration) bool
+// Init sets the limit, and what is known of the consumer.
+func (q *Queue[T]) Init(limit int, consumer Consumer) {
+	q.limit.Store(int64(min(limit, closedBit/4))) // leaving room for AddLimit
+	q.consumer = consumer
 }
-
-// Init sets the limit, and the consumer if anything is known of it.
-func (q *Queue[T]) Init(limit int, owner Consumer) {
-	q.limit.Store(int64(min(limit, 1<<60))) // leaving room for AddLimit
-	q.owner = owner
-}
-
-// lock takes an end's lock and returns its position. It is held for a few
-// instructions, so waiting for it means that its holder is not running.
-func lock(end *atomic.Uint64) uint64 {
-	for tries := 1; ; tries++ {
-		if v := end.Load(); v&1 == 0 && end.CompareAndSwap(v, v|1) {
-			return v >> 1
-		}
-		if tries%4096 == 0 {
-			runtime.Gosched()
-		}
-	}
-}
-
-func unlock(end *atomic.Uint64, pos uint64) { end.Store(pos << 1) }
-
-func position(end *atomic.Uint64) uint64 { return end.Load() >> 1 }
 
 // A Mode says which refusals a push overrides.
 type Mode uint8
@@ -103,64 +77,75 @@ const (
 	Continued             // never refused: the rest of work that was accepted
 )
 
-// A producer that takes each slot as soon as it is free also takes each cache line from
-// the consumer while that is still using it, which slows both twice over. So it stays
-// away for long enough that a run of slots can come free.
-const (
-	longestRun   = 32
-	pausePerSlot = 60 * time.Nanosecond
-)
-
-func run(limit uint64) uint64 { return min(limit/2, longestRun) }
-
 // TryPush adds v without waiting, or returns ErrFull or ErrClosed.
 func (q *Queue[T]) TryPush(v T, mode Mode) error {
-	tail := lock(&q.tail)
-	if q.closed.Load() && mode != Continued {
-		unlock(&q.tail, tail)
+	q.tailMu.Lock()
+	r, tail, limit := q.ring.Load(), q.tail.Load(), uint64(q.limit.Load())
+	if limit >= closedBit && mode != Continued {
+		q.tailMu.Unlock()
 		return ErrClosed
 	}
-	r, limit := q.ring.Load(), uint64(max(q.limit.Load(), 0))
-	tight := false // close behind a consumer that is moving
 	if r == nil || tail-q.headSeen >= min(limit, uint64(len(r.slots))) {
-		before := q.headSeen
-		q.headSeen = position(&q.head)
+		q.headSeen = q.head.Load()
 		held := tail - q.headSeen
 		if held >= limit && mode == Bounded {
-			unlock(&q.tail, tail)
+			q.tailMu.Unlock()
 			return ErrFull
 		}
 		if r == nil || held == uint64(len(r.slots)) {
 			r = q.grow(r, tail)
 		}
-		tight = mode == Bounded && q.headSeen != before && held+run(limit) > limit
 	}
 	s := r.at(tail)
 	s.item = v
+	q.tail.Store(tail + 1)
 	s.stamp.Store(tail + 1)
-	unlock(&q.tail, tail+1)
+	q.tailMu.Unlock()
 	q.Items.Notify()
-	if tight && !q.Unpinned {
-		wait.Pause(pausePerSlot * time.Duration(run(limit)))
-	}
 	return nil
 }
 
-// grow doubles the ring. The caller holds tail's lock.
+// smallRing is the most slots that an idle queue keeps from the garbage collector.
+const smallRing = 16
+
+// grow replaces a ring that is full or missing. The caller holds tailMu.
 func (q *Queue[T]) grow(old *ring[T], tail uint64) *ring[T] {
-	size := 2
-	if old != nil {
-		size = 2 * len(old.slots)
+	if old == nil {
+		r := q.spare.Value()
+		if r == nil {
+			first := new(struct {
+				ring[T]
+				array [2]slot[T]
+			})
+			first.slots, r = first.array[:], &first.ring
+		}
+		q.ring.Store(r)
+		return r
 	}
-	r := &ring[T]{slots: make([]slot[T], size)}
-	head := lock(&q.head)
-	for pos := head; pos < tail; pos++ {
+	r := &ring[T]{slots: make([]slot[T], 2*len(old.slots))}
+	if len(r.slots) > smallRing {
+		q.spare = weak.Make(r)
+	}
+	q.headMu.Lock()
+	defer q.headMu.Unlock()
+	for pos := q.head.Load(); pos < tail; pos++ {
 		r.at(pos).item = old.at(pos).item
 		r.at(pos).stamp.Store(pos + 1)
 	}
 	q.ring.Store(r)
-	unlock(&q.head, head)
 	return r
+}
+
+// Trim lets the garbage collector have the ring that a burst has left in an empty queue.
+// A push that comes before the collector gets it back.
+func (q *Queue[T]) Trim() {
+	if r := q.ring.Load(); r != nil && len(r.slots) > smallRing {
+		q.Freeze(func(_, held int64) {
+			if held == 0 {
+				q.ring.Store(nil)
+			}
+		})
+	}
 }
 
 // TryPop moves the first item to *dst, and reports whether there was one.
@@ -168,68 +153,65 @@ func (q *Queue[T]) TryPop(dst *T) bool {
 	if !q.HasItem() {
 		return false
 	}
-	head := lock(&q.head)
-	r := q.ring.Load()
+	q.headMu.Lock()
+	r, head := q.ring.Load(), q.head.Load()
 	if r == nil || r.at(head).stamp.Load() != head+1 {
-		unlock(&q.head, head)
+		q.headMu.Unlock()
 		return false
 	}
 	var zero T
 	s := r.at(head)
 	*dst, s.item = s.item, zero
-	unlock(&q.head, head+1)
-	if q.Unpinned {
-		q.room.Notify()
-	} else {
-		q.room.Relay()
-	}
+	q.head.Store(head + 1)
+	q.headMu.Unlock()
+	q.room.Notify()
 	return true
 }
 
 // HasItem reports whether a pop would succeed. It takes no lock.
 func (q *Queue[T]) HasItem() bool {
 	for {
-		head := position(&q.head)
+		head := q.head.Load()
 		if r := q.ring.Load(); r != nil && r.at(head).stamp.Load() == head+1 {
 			return true
 		}
-		if position(&q.head) == head {
+		if q.head.Load() == head {
 			return false
 		}
 	}
 }
 
-// PassOn is the duty of a consumer that has stopped looking: see wait.Line.
+// PassOn is the duty of a consumer that has stopped looking: see park.WaitQueue.
 func (q *Queue[T]) PassOn() {
 	if q.Items.Unattended() && q.HasItem() {
-		q.Items.Relay()
+		q.Items.Notify()
 	}
 }
 
-// Close refuses further pushes and wakes everyone. It reports whether the queue
-// was open.
-func (q *Queue[T]) Close() bool {
-	tail := lock(&q.tail)
-	wasClosed := q.closed.Swap(true)
-	unlock(&q.tail, tail)
-	q.room.NotifyAll()
-	q.Items.NotifyAll()
-	return !wasClosed
+// Close refuses further pushes and wakes everyone.
+func (q *Queue[T]) Close() {
+	q.tailMu.Lock()
+	if !q.Closed() {
+		q.limit.Add(closedBit)
+	}
+	q.tailMu.Unlock()
+	q.room.WakeN(math.MaxInt)
+	q.Items.WakeN(math.MaxInt)
 }
 
 // Closed reports whether Close has been called.
-func (q *Queue[T]) Closed() bool { return q.closed.Load() }
+func (q *Queue[T]) Closed() bool { return q.limit.Load() >= closedBit }
 
 // Len returns the number of items.
 func (q *Queue[T]) Len() int {
-	tail := position(&q.tail)
-	return max(int(tail-position(&q.head)), 0)
+	tail := q.tail.Load()
+	return max(int(tail-q.head.Load()), 0)
 }
 
 // Limit returns the bound on Len.
-func (q *Queue[T]) Limit() int { return int(q.limit.Load()) }
+func (q *Queue[T]) Limit() int { return int(q.limit.Load() &^ closedBit) }
 
-// AddLimit changes the bound by delta.
+// AddLimit changes the bound by delta. It must stay positive.
 func (q *Queue[T]) AddLimit(delta int) {
 	q.limit.Add(int64(delta))
 	q.room.Notify()

@@ -1,0 +1,94 @@
+package await
+
+import (
+	"context"
+
+	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/park"
+)
+
+// A Mode says how a worker gets a queued task of its own pool run, when it waits for it.
+type Mode uint8
+
+const (
+	// InlineAlways runs it on the waiter's stack: the waiter wants its end and nothing else.
+	InlineAlways Mode = iota
+	// InlineIfBusy leaves it to an idle worker, since the wait may end before it does.
+	InlineIfBusy
+	// OnSpareWorker starts a worker for it if none is idle, since it is in a race.
+	OnSpareWorker
+	// InlineOnDeadlock runs it whatever that holds up, since nobody else ever will.
+	InlineOnDeadlock
+)
+
+// A Job is queued work that a waiter could run.
+type Job interface {
+	// Offer has the job run for caller, which waits under ctx, as far as mode allows.
+	Offer(ctx context.Context, caller *park.Caller, mode Mode)
+}
+
+// An Inliner is a source whose work may be a Job.
+type Inliner interface {
+	// Queued returns the Job that the source is held up by, if caller may run it. direct
+	// is false if the wait could end without the job's end. hops counts the goroutines
+	// that the question has passed through.
+	Queued(caller *park.Caller, hops int) (job Job, direct bool)
+}
+
+// Queued is Inliner.Queued for any source.
+func Queued(source deadlock.Source, caller *park.Caller, hops int) (job Job, direct bool) {
+	if inliner, ok := source.(Inliner); ok {
+		return inliner.Queued(caller, hops)
+	}
+	return nil, false
+}
+
+func offer(ctx context.Context, caller *park.Caller, source deadlock.Source, mode Mode) {
+	if caller == nil {
+		return
+	}
+	if job, direct := Queued(source, caller, 0); job != nil && (direct || mode == InlineOnDeadlock) {
+		job.Offer(ctx, caller, mode)
+	}
+}
+
+// A Goroutine is an ordinary goroutine on which Cloister runs users' functions, as a
+// source. Its waits are seen in cycles, and a worker that waits for it can run its tasks.
+type Goroutine struct {
+	caller park.Caller
+	slot   park.Slot
+}
+
+type name string
+
+func (n name) String() string { return string(n) }
+
+// NewGoroutine returns a Goroutine that errors call what.
+func NewGoroutine(what string) *Goroutine {
+	g := new(Goroutine)
+	g.caller.Owner, g.slot.Caller = name(what), &g.caller
+	return g
+}
+
+// Go calls fn on a new goroutine. An earlier call's has nothing left to wait for.
+func (g *Goroutine) Go(fn func()) {
+	go func() {
+		g.slot.Enter()
+		defer g.slot.Leave()
+		fn()
+	}()
+}
+
+// Stuck implements deadlock.Source.
+func (g *Goroutine) Stuck(s *deadlock.Search) bool { return g.caller.Stuck(s) }
+
+// maxHops ends the search for a Job among goroutines that wait for one another.
+const maxHops = 64
+
+// Queued implements Inliner.
+func (g *Goroutine) Queued(caller *park.Caller, hops int) (job Job, direct bool) {
+	if hops < maxHops {
+		job, _ = Queued(g.caller.WaitingFor(), caller, hops+1)
+	}
+	return job, false
+}

@@ -1,0 +1,119 @@
+package deadlock
+
+import "strings"
+
+// A Search is one walk of the wait-for graph. It takes a node that it is still examining
+// to be stuck, and so starts again whenever that proves wrong.
+type Search struct {
+	origin   *Node
+	closed   bool // it has come back to the origin
+	presumed bool // it rests on a Presume
+	steps    int  // that a glance has left
+
+	*findings // nil in a glance
+}
+
+type findings struct {
+	stuck []sleeper       // in the order met
+	next  map[*Node]*Node // for each node met, one that it is stuck on
+	free  map[*Node]bool
+	at    *Node // the node whose wait is being followed
+}
+
+type sleeper struct {
+	node *Node
+	wait *Wait
+}
+
+// search returns the nodes that origin is in a cycle with, or nil.
+func search(origin *Node) *Search {
+	free := map[*Node]bool{}
+	for {
+		known := len(free)
+		s := &Search{origin: origin, findings: &findings{next: map[*Node]*Node{}, free: free}}
+		if !origin.Stuck(s) {
+			return nil
+		}
+		if len(free) > known {
+			continue
+		}
+		if !s.closed {
+			return nil // it waits for a cycle of others, and the last of those breaks it
+		}
+		return s
+	}
+}
+
+// Presume is Stuck for a source that may have passed its work on, out of sight.
+func (s *Search) Presume(source Source) bool {
+	stuck := source.Stuck(s)
+	s.presumed = s.presumed || stuck
+	return stuck
+}
+
+// asleep returns the wait that keeps n from running, or nil.
+func (n *Node) asleep() *Wait {
+	w := n.wait.Load()
+	if w == nil || w.Source == nil || w.verdict.Load() != nil {
+		return nil
+	}
+	// Room that is there now can be taken by another sender, which would close the
+	// cycle without a new wait. So a wait for room counts until it ends.
+	if w.Rank != ForRoom && w.Goal.Ready() {
+		return nil
+	}
+	return w
+}
+
+// Stuck reports whether n, which may be nil, will never run again.
+func (n *Node) Stuck(s *Search) bool {
+	if n == nil {
+		return false
+	}
+	if n.Holder != nil {
+		if holder := n.Holder.Load(); holder != n && holder.Stuck(s) {
+			return true
+		}
+	}
+	w := n.asleep()
+	switch {
+	case w == nil:
+		return false
+	case s.findings != nil:
+		return s.visit(n, w)
+	case n == s.origin:
+		s.closed = true
+		return true
+	}
+	s.steps--
+	return s.steps < 0 || w.Source.Stuck(s)
+}
+
+func (s *Search) visit(n *Node, w *Wait) bool {
+	if s.free[n] {
+		return false
+	}
+	from := s.at
+	if _, met := s.next[n]; met {
+		s.closed = s.closed || n == s.origin
+	} else {
+		s.next[n], s.at = n, n
+		s.stuck = append(s.stuck, sleeper{n, w})
+		stuck := w.Source.Stuck(s)
+		if s.at = from; !stuck {
+			s.free[n] = true
+			return false
+		}
+	}
+	s.next[from] = n
+	return true
+}
+
+func (s *Search) cycleFrom(n *Node) string {
+	var names []string
+	for seen := map[*Node]bool{}; !seen[n]; n = s.next[n] {
+		seen[n] = true
+		names = append(names, n.Owner.String())
+	}
+	return strings.Join(append(names, n.Owner.String()), " -> ")
+}

@@ -1,0 +1,82 @@
+package mailbox
+
+import (
+	"io"
+	"log/slog"
+	"slices"
+
+	"github.com/cloister-go/cloister/internal/resolver"
+)
+
+// resources are what an incarnation holds and has to give up when it ends. Most have none.
+type resources struct {
+	locals []local // in order of creation
+	states []*resolver.Ownership
+	closed map[any]int // how often each key's value has been closed
+}
+
+type local struct {
+	key   any
+	value io.Closer
+}
+
+func (m *Mailbox) ensureResources() {
+	if m.resources == nil {
+		m.resources = new(resources)
+	}
+}
+
+// Local returns the value stored under key, or nil.
+func (m *Mailbox) Local(key any) io.Closer {
+	m.ensureResources()
+	for _, l := range m.locals {
+		if l.key == key {
+			return l.value
+		}
+	}
+	return nil
+}
+
+// AddLocal stores a value under a key that has none.
+func (m *Mailbox) AddLocal(key any, value io.Closer) {
+	m.ensureResources()
+	m.locals = append(m.locals, local{key, value})
+}
+
+// LocalSpent reports whether key is to get no new value. One local's Close may bring back
+// another, but only once, or two that use each other would never be done.
+func (m *Mailbox) LocalSpent(key any) bool { return m.resources != nil && m.closed[key] > 1 }
+
+// Adopt makes the incarnation answer for a State that has moved to it.
+func (m *Mailbox) Adopt(o *resolver.Ownership) {
+	m.ensureResources()
+	if len(m.states) == cap(m.states) {
+		m.states = slices.DeleteFunc(m.states, (*resolver.Ownership).Discharged)
+		m.states = slices.Grow(m.states, len(m.states)) // so that the next sweep is as far off
+	}
+	m.states = append(m.states, o)
+}
+
+// CloseResources closes the locals, newest first, and then abandons the States.
+func (m *Mailbox) CloseResources() {
+	if m.resources == nil {
+		return
+	}
+	for len(m.locals) > 0 {
+		last := m.locals[len(m.locals)-1]
+		m.locals = m.locals[:len(m.locals)-1]
+		if m.closed == nil {
+			m.closed = map[any]int{}
+		}
+		m.closed[last.key]++
+		m.Guard(func() {
+			if err := last.value.Close(); err != nil {
+				slog.Error("cloister: closing a Local failed", "in", m.String(), "error", err)
+			}
+		}, nil)
+	}
+	for _, o := range m.states {
+		o.Abandon()
+	}
+	m.resources = nil
+}

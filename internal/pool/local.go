@@ -1,0 +1,167 @@
+package pool
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+
+	"github.com/cloister-go/cloister/internal/mailbox"
+	"github.com/cloister-go/cloister/internal/osthread"
+	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/supervision"
+)
+
+// local is the Backend of workers in this process, each of which is an actor.
+type local struct {
+	pinned bool
+	labels *mailbox.Labels
+	procs  int
+}
+
+// NewLocal starts a pool whose workers are in this process.
+func NewLocal(cfg Config, workers int) (*Engine, error) {
+	e := New(cfg, &local{!cfg.Unpinned, mailbox.NewLabels("cloister.pool", cfg.Name), runtime.GOMAXPROCS(0)}, nil)
+	if !cfg.Unpinned {
+		e.spinner = new(park.Spinner)
+	}
+	return e, e.Open(e.Resize(context.Background(), workers))
+}
+
+// maxUnpinned is far more workers than have a use, and few enough to fit in memory.
+const maxUnpinned = 1 << 20
+
+func (l *local) Reserve(n int) error {
+	if !l.pinned && n > maxUnpinned {
+		return fmt.Errorf("threadpool: %d workers; use at most %d", n, maxUnpinned)
+	} else if !l.pinned {
+		return nil
+	}
+	if err := osthread.Reserve(n); err != nil {
+		return fmt.Errorf("threadpool: %w; tasks that need no thread of their own can run WithoutPinning", err)
+	}
+	return nil
+}
+
+func (l *local) Start(s *Slot) Worker { return l.start(s, nil) }
+
+func (l *local) start(s *Slot, only job) Worker {
+	w := &worker{Slot: s, only: only}
+	place := mailbox.OwnGoroutine
+	if l.pinned {
+		place = func() mailbox.Placement { return mailbox.OwnThread(nil) } // it spins in the queue
+	}
+	w.box.Init(w, place(), l.labels, s.Engine.Config.Reporter)
+	s.caller = w.box.Caller()
+	w.address = mailbox.NewAddress(mailbox.DefaultSystem(), "", w)
+	_ = w.address.Register() // a fresh id cannot clash
+	w.box.Start()
+	return (*control)(&w.box)
+}
+
+// control is a worker's mailbox, as a Worker.
+type control mailbox.Mailbox
+
+func (c *control) Wake()            { (*mailbox.Mailbox)(c).Wake() }
+func (c *control) Stop()            { (*mailbox.Mailbox)(c).Stop() }
+func (c *control) Halt(cause error) { (*mailbox.Mailbox)(c).Halt(cause) }
+func (c *control) Recall()          {}
+
+// A worker is the Handler of a mailbox whose messages are the pool's tasks.
+type worker struct {
+	box mailbox.Mailbox
+	*Slot
+	address  *mailbox.Address
+	only     job // the task of a spare
+	running  bool
+	restarts mailbox.Restarts
+}
+
+// worker returns c as one of e's workers, or nil.
+func (e *Engine) worker(c *park.Caller) *worker {
+	if m := mailbox.Of(c); m != nil {
+		if w, ok := m.Handler().(*worker); ok && w.Engine == e {
+			return w
+		}
+	}
+	return nil
+}
+
+func (w *worker) Start(ctx context.Context) error {
+	if err := w.Engine.Config.Boot.Run(ctx, &w.box); err != nil {
+		return err
+	}
+	w.running = true
+	if w.restarts.Started(true); w.booted.Ready() {
+		w.SetBroken(nil)
+	}
+	w.Booted(nil)
+	return nil
+}
+
+func (w *worker) Ready() bool { return w.ready() }
+
+func (w *worker) Receive() bool {
+	if w.only != nil {
+		w.runSpare()
+		return true
+	}
+	if next := w.next(); next != nil {
+		next.run(w)
+		return true
+	}
+	return w.serving.Load() && w.Engine.queue.Items.Spin(w.Engine.spinner, &w.box)
+}
+
+func (w *worker) Idle() { w.wait() }
+
+// startAttempts is how often in a row a worker's bootloader fails before the pool stops
+// counting on that worker. It goes on trying.
+const startAttempts = 5
+
+func (w *worker) Supervise(f mailbox.Failure) {
+	policy := w.Engine.Config.Policy
+	switch {
+	case f.Starting && w.booted.Settle(bootError(f.Err)), w.only != nil:
+		w.box.Stop()
+		return
+	case f.Starting:
+		w.failedToRestart(f.Err)
+	case f.Panic.RemoteClass() == supervision.GoexitClass:
+	case w.box.Decide(policy, f.Panic) == supervision.Resume:
+		return
+	}
+	w.CountRestart()
+	w.box.Restart(w.restarts.Next(policy.Backoff))
+}
+
+func (w *worker) failedToRestart(err error) {
+	if w.restarts.Started(false); w.restarts.FailedStarts() == startAttempts {
+		slog.Error("cloister: a worker cannot restart, and keeps trying", "in", w.String(), "error", err)
+	}
+	if w.restarts.FailedStarts() >= startAttempts {
+		w.SetBroken(fmt.Errorf("threadpool: no worker can start, though each keeps trying: bootloader: %w", err))
+	}
+}
+
+func (w *worker) Stop(bool) {
+	w.running = false
+	w.StopWaiting()
+}
+
+func (w *worker) Done() {
+	w.address.Close()
+	if w.only != nil {
+		w.Engine.mu.Lock()
+		w.Engine.spares--
+		w.Engine.mu.Unlock()
+	}
+	w.Exited()
+}
+
+// Post, Len and Interrupt make a worker a mailbox.Addressee. It takes tasks only from the
+// queue, and stops only with the pool.
+
+func (w *worker) Post(msg any) { w.address.DeadLetter(msg) }
+func (w *worker) Len() int     { return w.Engine.queue.Len() }
+func (w *worker) Interrupt()   {}

@@ -1,0 +1,191 @@
+package pool
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/taskctx"
+)
+
+// A Codec encodes the tasks of a Backend whose workers are not in this process.
+type Codec interface {
+	// Encode returns the Payload of a call of fn. arg points to its argument, which for a
+	// function of two is a Pair. It is nil for a function of none.
+	Encode(fn, arg any) (payload any, err error)
+	// Decode sets what result points to from the answer to that call.
+	Decode(payload any, data []byte, result any) error
+}
+
+// A Pair is the argument of a function that takes two.
+type Pair[E, A any] struct {
+	Env  E
+	Item A
+}
+
+// A Request is a task, or an item of a Map, that a worker elsewhere has taken. The worker
+// ends its part with one call of Finish, Withdraw or Return. Its calls do not overlap.
+type Request struct {
+	Payload any
+	// Attempts is the worker's own count, which outlives a Return.
+	Attempts int
+
+	ctx         *taskctx.Context
+	work        remoteWork
+	index       int // in its Map
+	slot        *Slot
+	running     bool
+	sent, began time.Duration
+	unwatch     func() bool // its context, while it is returned
+}
+
+type remoteWork interface {
+	finishRequest(r *Request, data []byte, err error)
+	withdrawRequest(r *Request, err error)
+}
+
+// Take returns the next request. If it returns nil, Wake follows when there may be one.
+// The worker calls it and StopWaiting from one goroutine at a time.
+func (s *Slot) Take() *Request {
+	e := s.Engine
+	for {
+		r := s.takeOne()
+		if r != nil {
+			r.slot = s
+			return r
+		}
+		e.dismissIfDrained()
+		if s.wait(); !s.ready() && (!s.serving.Load() || e.returned.count.Load() == 0) {
+			return nil
+		}
+	}
+}
+
+func (s *Slot) takeOne() (r *Request) {
+	e := s.Engine
+	if s.leaveQueue(); s.serving.Load() {
+		if r := e.returned.take(); r != nil {
+			e.passOn()
+			return r
+		}
+	}
+	// The request is counted before it leaves the queue, or the pool might stop in between.
+	e.counters.requests.Add(1)
+	for next := s.next(); next != nil; next = s.next() {
+		if r = next.request(s); r != nil {
+			e.counters.unstarted.Add(1)
+			return r
+		}
+	}
+	e.counters.requests.Add(-1)
+	return nil
+}
+
+// passOn wakes another worker if a request or a task is waiting.
+func (e *Engine) passOn() {
+	if e.returned.count.Load() > 0 {
+		e.queue.Items.Notify()
+	}
+	e.queue.PassOn()
+}
+
+// Context returns the task's context, which also ends when its future is canceled.
+func (r *Request) Context() context.Context { return r.ctx }
+
+// Start counts the request as running. It may be repeated.
+func (r *Request) Start() {
+	if e := r.slot.Engine; !r.running {
+		r.running = true
+		e.counters.unstarted.Add(-1)
+		r.began = e.meters.began(r.sent)
+	}
+}
+
+// Finish gives the task its outcome: an encoded result, or err.
+func (r *Request) Finish(data []byte, err error) {
+	r.Start()
+	r.work.finishRequest(r, data, err)
+	r.close()
+}
+
+// Withdraw fails the task with err, and counts it as canceled.
+func (r *Request) Withdraw(err error) {
+	if !r.running {
+		r.slot.Engine.counters.unstarted.Add(-1)
+	}
+	r.work.withdrawRequest(r, err)
+	r.close()
+}
+
+func (r *Request) close() {
+	e := r.slot.Engine
+	if e.counters.requests.Add(-1) == 0 {
+		e.dismissIfDrained()
+	}
+}
+
+// Return puts the request back in front of the queue, for any worker.
+func (r *Request) Return() {
+	e := r.slot.Engine
+	if r.running {
+		r.running = false
+		e.counters.unstarted.Add(1)
+	}
+	e.returned.add(r)
+	if e.canceled.Load() {
+		e.returned.fail(ErrCanceled)
+	} else if err := e.refusal.Load(); err != nil {
+		e.returned.fail(*err)
+	}
+	e.passOn()
+}
+
+// returned holds the requests that workers have given back, oldest first.
+type returned struct {
+	count    atomic.Int32
+	mu       sync.Mutex
+	requests []*Request
+}
+
+func (q *returned) add(r *Request) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.requests = append(q.requests, r)
+	q.count.Add(1)
+	r.unwatch = context.AfterFunc(r.ctx, func() {
+		if q.remove(func() int { return slices.Index(q.requests, r) }) != nil {
+			r.Withdraw(park.Reason(r.ctx))
+		}
+	})
+}
+
+func (q *returned) take() *Request {
+	if q.count.Load() == 0 {
+		return nil
+	}
+	return q.remove(func() int { return 0 })
+}
+
+// remove takes out the request at the index that at returns, if there is one.
+func (q *returned) remove(at func() int) *Request {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	i := at()
+	if i < 0 || i >= len(q.requests) {
+		return nil
+	}
+	r := q.requests[i]
+	q.requests = slices.Delete(q.requests, i, i+1)
+	q.count.Add(-1)
+	r.unwatch()
+	return r
+}
+
+func (q *returned) fail(err error) {
+	for r := q.take(); r != nil; r = q.take() {
+		r.Withdraw(err)
+	}
+}

@@ -1,0 +1,116 @@
+package queue
+
+import (
+	"context"
+	"errors"
+
+	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/park"
+)
+
+// A Consumer is what those who wait on a queue know of whoever empties it.
+type Consumer interface {
+	// Stuck reports whether it will never make room.
+	deadlock.Source
+	// Includes reports whether c is the consumer or a part of it.
+	Includes(c *park.Caller) bool
+	// Spinner returns nil if spinning never pays.
+	Spinner() *park.Spinner
+}
+
+// Push adds v. If the queue is full it waits, which is all that ctx bounds, or returns
+// ErrFull if block is false. A push that would wait for itself, directly or through a
+// cycle, goes in over the limit.
+func (q *Queue[T]) Push(ctx context.Context, v T, block bool) error {
+	err := q.TryPush(v, Bounded)
+	if err != ErrFull || !block { //nolint:errorlint // never wrapped
+		return err
+	}
+	return q.pushWhenRoom(ctx, v)
+}
+
+func (q *Queue[T]) pushWhenRoom(ctx context.Context, v T) error {
+	caller := park.Current()
+	if caller != nil && q.consumer.Includes(caller) {
+		return q.TryPush(v, Overflow)
+	}
+	defer func() {
+		if q.room.Unattended() && (*roomGoal[T])(q).Ready() {
+			q.room.Notify()
+		}
+	}()
+	for again := false; ; again = true {
+		mode := Bounded
+		switch err := q.await(ctx, caller, &q.room, (*roomGoal[T])(q), q.consumer, again); {
+		case err == nil:
+		case ctx.Err() == nil && errors.Is(err, deadlock.Err):
+			mode = Overflow
+		default:
+			return err
+		}
+		if err := q.TryPush(v, mode); err != ErrFull { //nolint:errorlint // never wrapped
+			return err
+		}
+	}
+}
+
+// Pop moves the first item to *dst. If the queue is empty it waits, or returns ErrEmpty
+// if block is false. It returns ErrClosed once a closed queue has drained.
+func (q *Queue[T]) Pop(ctx context.Context, dst *T, block bool) error {
+	err := q.take(dst)
+	if err != ErrEmpty || !block { //nolint:errorlint // never wrapped
+		return err
+	}
+	defer q.PassOn()
+	caller := park.Current()
+	for again := false; err == ErrEmpty; again = true { //nolint:errorlint // never wrapped
+		if err = q.await(ctx, caller, &q.Items, (*itemGoal[T])(q), nil, again); err == nil {
+			err = q.take(dst)
+		}
+	}
+	return err
+}
+
+func (q *Queue[T]) take(dst *T) error {
+	closed := q.Closed() // first, since no push follows it
+	switch {
+	case q.TryPop(dst):
+		return nil
+	case closed:
+		return ErrClosed
+	}
+	return ErrEmpty
+}
+
+func (q *Queue[T]) await(ctx context.Context, caller *park.Caller, line *park.WaitQueue, goal park.Goal, source deadlock.Source, again bool) error {
+	if caller.MaySpin() && line.Spin(q.consumer.Spinner(), goal) {
+		return park.Reason(ctx)
+	}
+	return line.Sleep(ctx, caller, goal, source, deadlock.ForRoom, again)
+}
+
+type roomGoal[T any] Queue[T]
+
+func (g *roomGoal[T]) Ready() bool {
+	q := (*Queue[T])(g)
+	return int64(q.Len()) < q.limit.Load() // which Close makes huge
+}
+
+type itemGoal[T any] Queue[T]
+
+func (g *itemGoal[T]) Ready() bool {
+	q := (*Queue[T])(g)
+	return q.HasItem() || q.Closed()
+}
+
+// Anyone is the Consumer of a queue that anybody may pop from.
+type Anyone struct{ spinner park.Spinner }
+
+// Stuck returns false.
+func (*Anyone) Stuck(*deadlock.Search) bool { return false }
+
+// Includes returns false.
+func (*Anyone) Includes(*park.Caller) bool { return false }
+
+// Spinner implements Consumer.
+func (a *Anyone) Spinner() *park.Spinner { return &a.spinner }

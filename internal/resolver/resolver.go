@@ -1,0 +1,162 @@
+// Package resolver is the inside of a future.State: the right to settle a future, which a
+// transfer moves.
+package resolver
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/cloister-go/cloister/internal/await"
+	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
+)
+
+// Why a State cannot be used, and the outcome when nobody uses it.
+var (
+	ErrMoved     = errors.New("future: the State has already moved to another thread; make one State for each receiver")
+	ErrAbandoned = errors.New("future: the State was dropped, or its thread ended, before Complete or Fail was called")
+)
+
+func init() { deepcopy.RegisterMover(move) }
+
+// A Resolver is the right to settle a future. Once it is unreachable, or its holder has
+// ended, the future fails with ErrAbandoned.
+type Resolver struct{ ownership *Ownership }
+
+// An Ownership is what outlives a Resolver. The garbage collector and the holder keep
+// this, so that neither keeps the Resolver reachable.
+type Ownership struct {
+	state   *state
+	held    atomic.Bool
+	movable atomic.Bool
+}
+
+// state is what all the Resolvers of one future share, and that future's source.
+type state struct {
+	outcome  *promise.Outcome
+	future   any // the *await.Future[T] around outcome
+	inBubble bool
+	carrier  atomic.Pointer[deadlock.Source] // the task or actor that it was sent to
+	refusal  atomic.Pointer[error]           // why the last value could not be copied
+}
+
+// New makes f a future that is settled through the returned Resolver.
+func New[T any](f *await.Future[T]) *Resolver {
+	s := &state{outcome: &f.Outcome, future: f, inBubble: park.InBubble()}
+	f.Source = s
+	r := s.grant()
+	r.ownership.movable.Store(true)
+	return r
+}
+
+func (s *state) grant() *Resolver {
+	r := &Resolver{&Ownership{state: s}}
+	r.ownership.held.Store(true)
+	if !s.inBubble {
+		runtime.AddCleanup(r, (*Ownership).Abandon, r.ownership)
+	}
+	return r
+}
+
+// Stuck is sure only while the State is in a queue. Its receiver may hand it to a goroutine.
+func (s *state) Stuck(search *deadlock.Search) bool {
+	carrier := s.carrier.Load()
+	if carrier == nil {
+		return false
+	}
+	if task, ok := (*carrier).(interface{ Unstarted() bool }); ok && task.Unstarted() {
+		return (*carrier).Stuck(search)
+	}
+	return search.Presume(*carrier)
+}
+
+// Queued is not direct: the waiter wants the State and not the end of the task that carries
+// it, which may go on to wait for the waiter.
+func (s *state) Queued(caller *park.Caller, hops int) (job await.Job, direct bool) {
+	if carrier := s.carrier.Load(); carrier != nil {
+		job, _ = await.Queued(*carrier, caller, hops)
+	}
+	return job, false
+}
+
+// Future returns the future, or ErrMoved if r is no longer the right to it.
+func Future[T any](r *Resolver) (*await.Future[T], error) {
+	if !r.ownership.held.Load() {
+		return nil, ErrMoved
+	}
+	return r.ownership.state.future.(*await.Future[T]), nil
+}
+
+// Settled reports whether the future has its outcome.
+func (r *Resolver) Settled() bool { return r.ownership.state.outcome.Ready() }
+
+// Refused notes that a value could not be copied, to explain an abandonment.
+func (r *Resolver) Refused(err error) { r.ownership.state.refusal.Store(&err) }
+
+// Abandon fails the future, unless it has been settled or the Resolver has moved on.
+func (o *Ownership) Abandon() {
+	if !o.held.Load() {
+		return
+	}
+	err := ErrAbandoned
+	if refusal := o.state.refusal.Load(); refusal != nil {
+		err = fmt.Errorf("%w: %w", err, *refusal)
+	}
+	o.state.outcome.Settle(err)
+}
+
+// Discharged reports whether Abandon would do nothing.
+func (o *Ownership) Discharged() bool { return !o.held.Load() || o.state.outcome.Ready() }
+
+// moved holds both Resolvers: while the move can be undone, the collection of either would
+// abandon the future.
+type moved struct{ from, to *Resolver }
+
+func move(src *Resolver) (*Resolver, deepcopy.Effect, error) {
+	if o := src.ownership; !o.movable.Load() || !o.held.CompareAndSwap(true, false) {
+		return nil, nil, ErrMoved
+	}
+	dst := src.ownership.state.grant()
+	return dst, &moved{from: src, to: dst}, nil
+}
+
+func (m *moved) Undo() {
+	if m.to.ownership.held.CompareAndSwap(true, false) {
+		m.from.ownership.held.Store(true)
+	}
+	runtime.KeepAlive(m)
+}
+
+func each(r *deepcopy.Receipt, fn func(*Ownership)) {
+	for _, effect := range r.Effects() {
+		if m, ok := effect.(*moved); ok {
+			fn(m.to.ownership)
+		}
+	}
+}
+
+// Carry records that the Resolvers that moved were accepted by carrier.
+func Carry(r *deepcopy.Receipt, carrier deadlock.Source) {
+	each(r, func(o *Ownership) { o.state.carrier.Store(new(carrier)) })
+}
+
+// Deliver makes caller their holder, if it is a worker, thread or actor.
+func Deliver(r *deepcopy.Receipt, caller *park.Caller) {
+	if r == nil || caller == nil {
+		return
+	}
+	if holder, ok := caller.Owner.(interface{ Adopt(*Ownership) }); ok {
+		each(r, holder.Adopt)
+	}
+}
+
+// Abandon fails the futures of Resolvers that moved but will never be delivered.
+func Abandon(r *deepcopy.Receipt) { each(r, (*Ownership).Abandon) }
+
+// Relay lets Resolvers move again, because the copy that they are in is Cloister's own
+// and has yet to reach its receiver.
+func Relay(r *deepcopy.Receipt) { each(r, func(o *Ownership) { o.movable.Store(true) }) }
