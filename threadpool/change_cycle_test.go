@@ -61,7 +61,7 @@ func TestAReloadThatGoesOnWithoutItsCallerIsCarriedOut(t *testing.T) {
 	testutil.Parked(t, "RunBatch")
 	brief, cancel := context.WithCancel(ctx)
 	first := inBackground(func() error { return p.Reload(brief) })
-	testutil.Parked(t, "AwaitGone")
+	testutil.Parked(t, "awaitExits")
 	cancel()
 	require.ErrorIs(t, failure(ctx, t, first), context.Canceled)
 
@@ -89,7 +89,7 @@ func TestACycleThatAShrinkClosesIsBroken(t *testing.T) {
 	testutil.Parked(t, "TestACycleThatAShrinkClosesIsBroken")
 
 	shrinking := inBackground(func() error { return p.Resize(ctx, 1) })
-	testutil.Parked(t, "AwaitGone")
+	testutil.Parked(t, "awaitExits")
 	release()
 	require.ErrorIs(t, failure(ctx, t, asking), actor.ErrDeadlock)
 	await(ctx, t, shrinking)

@@ -43,7 +43,7 @@ func TestQueueAgreesWithASlice(t *testing.T) {
 				model = slices.DeleteFunc(model, third)
 				require.Len(t, q.Extract(third), before-len(model))
 			default:
-				q.Trim(0)
+				q.Trim()
 			}
 			held, _ := q.Since(0)
 			require.True(t, slices.Equal(model, held))
@@ -58,14 +58,14 @@ func TestEveryWaiterIsWoken(t *testing.T) {
 		ctx := testutil.Start(t)
 		for round := range 400 {
 			var q queue.Queue[int]
-			q.Init(1+round%4, nil)
+			q.Init(1+round%4, new(queue.Anyone))
 			var wg sync.WaitGroup
 			var got testutil.Trail[int]
 			for i := range 8 {
-				wg.Go(func() { assert.NoError(t, q.Push(ctx, nil, i)) })
+				wg.Go(func() { assert.NoError(t, q.Push(ctx, i, true)) })
 				wg.Go(func() {
 					var v int
-					assert.NoError(t, q.Pop(ctx, nil, &v))
+					assert.NoError(t, q.Pop(ctx, &v, true))
 					got.Add(v)
 				})
 			}
