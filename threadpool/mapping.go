@@ -78,7 +78,7 @@ func (m *mapping[E, A, R]) Prepare() (err error) {
 func prepareFunc[F any](fn *F) (stateless bool, _ error) {
 	dup, _, moved, err := deepcopy.ForCall[F, struct{}]().Copy(*fn, struct{}{})
 	moved.Undo()
-	if stateless = err == nil && deepcopy.Stateless(*fn); stateless {
+	if stateless = err == nil && deepcopy.Stateless(dup); stateless {
 		*fn = dup
 	}
 	return stateless, err

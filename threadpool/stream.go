@@ -81,7 +81,7 @@ func (s *stream[A, R]) run(p *Pool, items iter.Seq[A]) (err error) {
 		return err
 	}
 	if s.engine.Local() {
-		if _, err := prepareFunc(&s.fn); err != nil {
+		if _, err := prepareFunc(new(s.fn)); err != nil {
 			return err
 		}
 	}
