@@ -77,6 +77,15 @@ func (n *node) self() *node { return n }
 // Stuck implements deadlock.Source.
 func (n *node) Stuck(s *deadlock.Search) bool { return n.box.Stuck(s) }
 
+// milestone returns the source of the actor's start and end. On a thread of its own that is
+// not spun for: a thread starts and ends sooner when the waiter hands over its processor.
+func (n *node) milestone() deadlock.Source {
+	if n.host == nil {
+		return n
+	}
+	return &n.box
+}
+
 // Interrupt is called when Proto.Actor is told to stop the actor.
 func (n *node) Interrupt() { n.abort(nil) }
 
@@ -197,7 +206,7 @@ func (n *node) stopChildren(final bool) {
 		default:
 			child.abort(nil)
 		}
-		await.Outlast(&child.done.Latch, &child.box)
+		await.Outlast(&child.done.Latch, child.milestone())
 	}
 }
 

@@ -142,7 +142,7 @@ func (n *node) awaitStop(ctx context.Context) error {
 			return nil
 		}
 	}
-	return await.Stop(ctx, &n.done.Latch, &n.box, deadlock.ForStop)
+	return await.Stop(ctx, &n.done.Latch, n.milestone(), deadlock.ForStop)
 }
 
 // Done returns a channel that is closed when the actor has stopped for good.

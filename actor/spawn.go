@@ -136,12 +136,12 @@ func (n *node) launch(handler mailbox.Handler) (err error) {
 }
 
 func (n *node) awaitStart(ctx context.Context, started *promise.Outcome) error {
-	if err := await.Until(ctx, &started.Latch, &n.box, deadlock.ForChild); err != nil {
+	if err := await.Until(ctx, &started.Latch, n.milestone(), deadlock.ForChild); err != nil {
 		n.abort(nil)
 		return err
 	}
 	if err := started.Err(); err != nil {
-		_ = await.Until(ctx, &n.done.Latch, &n.box, deadlock.ForChild) // so that its name is free; the first error is the one to tell
+		_ = await.Until(ctx, &n.done.Latch, n.milestone(), deadlock.ForChild) // so that its name is free; the first error is the one to tell
 		return n.startError(err)
 	}
 	return nil

@@ -81,7 +81,9 @@ func sleep(ctx context.Context, caller *park.Caller, goal watchable, source dead
 		}
 	}
 	err := w.Sleep(ctx, goal, source, rank)
-	goal.Unwatch(&w.Link)
+	if !w.WokenByList() {
+		goal.Unwatch(&w.Link)
+	}
 	w.Release()
 	if err == deadlock.ErrHelp { //nolint:errorlint // never wrapped
 		offer(ctx, caller, source, InlineOnDeadlock)

@@ -3,6 +3,7 @@ package park
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cloister-go/cloister/internal/deadlock"
 )
@@ -17,20 +18,40 @@ type Waiter struct {
 	CanHelp func() bool
 
 	caller *Caller
-
-	mu     sync.Mutex // guards the rest
-	cond   sync.Cond
-	woken  bool
-	signal chan struct{} // closed by Wake; made only if a context can end the sleep
+	state  atomic.Uint32
+	cond   sync.Cond     // what it sleeps on, unless a context can end the sleep
+	signal chan struct{} // and if one can
+	rested bool          // the sleep is over, and so is the Wake that ended it
 }
 
-// Waiters are reused, so they keep no channel: one made in a testing/synctest bubble
-// cannot be used outside it.
+// A Waiter's states. The sleeper and the waker each swap in their own, so the second to come
+// knows of the first.
+const (
+	awake uint32 = iota
+	onCond
+	onSignal
+	woken
+)
+
+// Waiters are reused, so they keep no channel: one made in a testing/synctest bubble cannot
+// be used outside it.
 var waiters = sync.Pool{New: func() any {
 	w := new(Waiter)
-	w.Waker, w.cond.L = w, &w.mu
+	w.Waker, w.cond.L = w, (*ticket)(w)
 	return w
 }}
+
+// ticket stands in for the lock of a Waiter's Cond. Cond.Wait calls Unlock once no Signal
+// can be lost, which is the moment to say that the Waiter sleeps.
+type ticket Waiter
+
+func (t *ticket) Lock() {}
+
+func (t *ticket) Unlock() {
+	if !t.state.CompareAndSwap(awake, onCond) {
+		t.cond.Signal()
+	}
+}
 
 // NewWaiter returns a Waiter for the calling goroutine, whose Caller is c or nil.
 func NewWaiter(c *Caller) *Waiter {
@@ -39,32 +60,29 @@ func NewWaiter(c *Caller) *Waiter {
 	return w
 }
 
+// WokenByList reports whether the sleep was ended by the list, which has then removed the
+// Link. It can tell only without a Caller: then nobody else calls Wake.
+func (w *Waiter) WokenByList() bool { return w.rested && w.caller == nil }
+
 // Release recycles a Waiter that is in no list, if no Wake can still be on its way.
-// One comes from the list, and for a Caller any number from elsewhere.
 func (w *Waiter) Release() {
-	if w.caller == nil && w.isWoken() {
-		w.woken, w.signal = false, nil
+	if w.WokenByList() {
+		w.state, w.signal, w.rested = atomic.Uint32{}, nil, false
 		waiters.Put(w)
 	}
 }
 
-func (w *Waiter) isWoken() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.woken
-}
+func (w *Waiter) isWoken() bool { return w.state.Load() == woken }
 
 // Wake ends the sleep, or prevents it.
 func (w *Waiter) Wake() {
 	shared := w.shared
-	w.mu.Lock()
-	if w.signal == nil {
+	switch w.state.Swap(woken) {
+	case onCond:
 		w.cond.Signal()
-	} else if !w.woken {
+	case onSignal:
 		close(w.signal)
 	}
-	w.woken = true
-	w.mu.Unlock()
 	if shared {
 		w.caller.Sharer.Wake()
 	}
@@ -109,19 +127,16 @@ func (w *Waiter) suspend(ctx context.Context) {
 
 func (w *Waiter) block(ctx context.Context) {
 	done := ctx.Done()
-	w.mu.Lock()
-	for done == nil && !w.woken {
+	if done == nil {
 		w.cond.Wait()
-	}
-	if w.woken {
-		w.mu.Unlock()
+		w.rested = true
 		return
 	}
-	signal := make(chan struct{})
-	w.signal = signal
-	w.mu.Unlock()
-	select {
-	case <-signal:
-	case <-done:
+	if w.signal = make(chan struct{}); w.state.CompareAndSwap(awake, onSignal) {
+		select {
+		case <-w.signal:
+			w.rested = true
+		case <-done:
+		}
 	}
 }

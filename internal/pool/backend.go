@@ -97,8 +97,19 @@ func (s *Slot) next() (next entry) {
 		s.Engine.dismissIfDrained()
 		return nil
 	}
-	q.PassOn()
+	if e := s.Engine; e.spinner == nil {
+		q.PassOn()
+	} else if q.Items.Unattended() && q.HasItem() && !e.relaying.Load() && !e.relaying.Swap(true) {
+		go e.relay()
+	}
 	return next
+}
+
+// relay wakes another pinned worker if a task is still waiting by the time that a processor
+// is free to run this. Waking a thread in vain costs a hundred goroutines.
+func (e *Engine) relay() {
+	e.relaying.Store(false)
+	e.queue.PassOn()
 }
 
 // wait has the worker woken when there is a task. It then asks ready once more.

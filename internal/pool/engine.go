@@ -46,6 +46,7 @@ type Engine struct {
 	spinner  *park.Spinner         // nil unless the workers are pinned
 	refusal  atomic.Pointer[error] // why no worker can start
 	canceled atomic.Bool
+	relaying atomic.Bool
 	returned returned
 	sweeper  sweeper
 	_        [64]byte

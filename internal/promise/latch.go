@@ -17,6 +17,7 @@ type Latch struct {
 	watchers park.List
 	mu       sync.Mutex // guards watchers
 	state    atomic.Uint32
+	claimed  atomic.Bool // an Outcome's; here it takes no room
 }
 
 const (
@@ -28,7 +29,7 @@ const (
 
 // Open opens the latch. It is called at most once.
 func (l *Latch) Open() {
-	if !l.state.CompareAndSwap(shut, open) {
+	if l.state.Load() != shut || !l.state.CompareAndSwap(shut, open) {
 		l.wakeAll()
 	}
 }

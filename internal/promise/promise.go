@@ -1,13 +1,10 @@
 // Package promise has values that are set once.
 package promise
 
-import "sync/atomic"
-
 // An Outcome is a success or a failure that is set once. Whoever wins Claim calls Publish.
 type Outcome struct {
 	Latch
-	claimed atomic.Bool
-	err     error
+	err error
 }
 
 // Claim takes the right to Publish, and reports whether it was still free.
