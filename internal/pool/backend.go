@@ -10,6 +10,7 @@ import (
 )
 
 // A Backend starts a pool's workers. It is the one seam between a pool and where its tasks run.
+// If it has a method Close(), that is called when the pool has stopped.
 type Backend interface {
 	// Reserve sets aside what n more workers need, or says why there cannot be so many.
 	// Start is then called n times.

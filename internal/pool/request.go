@@ -1,13 +1,10 @@
 package pool
 
 import (
+	"container/list"
 	"context"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
@@ -39,7 +36,10 @@ type Request struct {
 	slot        *Slot
 	running     bool
 	sent, began time.Duration
-	unwatch     func() bool // its context, while it is returned
+
+	// While it is returned:
+	place   *list.Element
+	unwatch func() bool // its context
 }
 
 type remoteWork interface {
@@ -141,51 +141,4 @@ func (r *Request) Return() {
 		e.returned.fail(*err)
 	}
 	e.passOn()
-}
-
-// returned holds the requests that workers have given back, oldest first.
-type returned struct {
-	count    atomic.Int32
-	mu       sync.Mutex
-	requests []*Request
-}
-
-func (q *returned) add(r *Request) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.requests = append(q.requests, r)
-	q.count.Add(1)
-	r.unwatch = context.AfterFunc(r.ctx, func() {
-		if q.remove(func() int { return slices.Index(q.requests, r) }) != nil {
-			r.Withdraw(park.Reason(r.ctx))
-		}
-	})
-}
-
-func (q *returned) take() *Request {
-	if q.count.Load() == 0 {
-		return nil
-	}
-	return q.remove(func() int { return 0 })
-}
-
-// remove takes out the request at the index that at returns, if there is one.
-func (q *returned) remove(at func() int) *Request {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	i := at()
-	if i < 0 || i >= len(q.requests) {
-		return nil
-	}
-	r := q.requests[i]
-	q.requests = slices.Delete(q.requests, i, i+1)
-	q.count.Add(-1)
-	r.unwatch()
-	return r
-}
-
-func (q *returned) fail(err error) {
-	for r := q.take(); r != nil; r = q.take() {
-		r.Withdraw(err)
-	}
 }

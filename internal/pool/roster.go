@@ -283,6 +283,9 @@ func (e *Engine) dismissIfDrained() {
 }
 
 func (e *Engine) finish() {
+	if b, ok := e.backend.(interface{ Close() }); ok {
+		b.Close()
+	}
 	e.meters.close()
 	e.stopped.Open()
 }

@@ -61,13 +61,18 @@ func stuck(t job, search *deadlock.Search) bool {
 	return t.base().engine.Stuck(search)
 }
 
-// admit queues t, or else undoes its copy.
-func (e *Engine) admit(ctx context.Context, t job, b *task, receipt *deepcopy.Receipt, block bool) error {
+// prepare readies a task for the queue.
+func (e *Engine) prepare(ctx context.Context, b *task, receipt *deepcopy.Receipt) {
 	b.engine = e
 	if receipt != nil || e.meters != nil {
 		b.meta = &taskMeta{receipt, e.meters.now()}
 	}
 	b.ctx.Init(ctx)
+}
+
+// admit queues t, or else undoes its copy.
+func (e *Engine) admit(ctx context.Context, t job, b *task, receipt *deepcopy.Receipt, block bool) error {
+	e.prepare(ctx, b, receipt)
 	if err := e.queue.Push(ctx, t, block); err != nil {
 		b.ctx.Finish()
 		receipt.Undo()

@@ -12,6 +12,9 @@ import (
 	"github.com/cloister-go/cloister/internal/option"
 	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/threadpool"
+	"github.com/cloister-go/cloister/threadpool/remote/internal/call"
+	"github.com/cloister-go/cloister/threadpool/remote/internal/dispatch"
+	"github.com/cloister-go/cloister/threadpool/remote/internal/node"
 )
 
 // An Option configures [Processes], [Serve] or [Dial]. Each says which it applies
@@ -27,13 +30,12 @@ const (
 
 type config struct {
 	option.Use
-	poolOptions    []threadpool.Option
-	pool           pool.Config
-	tls            *tls.Config
-	timeout, grace time.Duration
-	retries        int
-	boot           *order
-	onListen       func(net.Addr)
+	dispatch.Config
+	poolOptions []threadpool.Option
+	tls         *tls.Config
+	boot        []byte // an encoded call
+	onListen    func(net.Addr)
+	source      *node.Source
 }
 
 func configure(u option.Use, opts []Option) (cfg *config, err error) {
@@ -41,14 +43,14 @@ func configure(u option.Use, opts []Option) (cfg *config, err error) {
 	if err := option.Apply(cfg, opts); err != nil {
 		return nil, err
 	}
-	cfg.timeout, cfg.grace = cmp.Or(cfg.timeout, 5*time.Second), cmp.Or(cfg.grace, 3*time.Second)
+	cfg.Timeout, cfg.Grace = cmp.Or(cfg.Timeout, 5*time.Second), cmp.Or(cfg.Grace, 3*time.Second)
 	if u != forProcesses && cfg.tls == nil {
 		return nil, errors.New("remote: a connection needs credentials; pass WithSecret or WithTLS")
 	}
-	if cfg.pool, err = pool.Configure(cfg.poolOptions); err != nil {
+	if cfg.Pool, err = pool.Configure(cfg.poolOptions); err != nil {
 		return nil, err
 	}
-	if p := cfg.pool.Policy; cfg.pool.Boot != nil || p.Decide != nil || p.Backoff.Max > 0 {
+	if p := cfg.Pool.Policy; cfg.Pool.Boot != nil || p.Decide != nil || p.Backoff.Max > 0 {
 		return nil, errors.New("remote: threadpool.WithBootloader and WithPolicy are for threads; " +
 			"use remote.WithBootloader for processes, or give them to the pool that a node serves")
 	}
@@ -64,16 +66,17 @@ func WithPoolOptions(opts ...threadpool.Option) Option {
 	}, forProcesses, forDial)
 }
 
-// WithBootloader has each of [Processes] run fn, a registered task, on its thread
+// WithBootloader has each of [Processes] run fn on its thread
 // before its first task, and again after a panic. The result is discarded.
 func WithBootloader[A, R any](fn func(context.Context, A) (R, error), arg A) Option {
 	return option.Only("WithBootloader", func(c *config) error {
-		r, err := routeOf(fn)
-		if err != nil {
-			return err
+		if fn == nil {
+			return errors.New("remote: WithBootloader needs a function")
 		}
-		data, err := r.codec.(*pool.Codec[A, R]).Encode(arg)
-		c.boot = &order{name: []byte(r.name), shape: r.shape, arg: data}
+		boot, err := call.ForProcesses.Encode(fn, &arg)
+		if err == nil {
+			c.boot = boot.(*call.Call).Body.Data
+		}
 		return err
 	}, forProcesses)
 }
@@ -83,7 +86,7 @@ func WithBootloader[A, R any](fn func(context.Context, A) (R, error), arg A) Opt
 // connect can test guesses at it, so a password will not do.
 func WithSecret(secret []byte) Option {
 	return option.Only("WithSecret", func(c *config) (err error) {
-		c.tls, err = secretTLS(secret)
+		c.tls, err = node.SecretTLS(secret)
 		return err
 	}, forServe, forDial)
 }
@@ -92,18 +95,18 @@ func WithSecret(secret []byte) Option {
 // also needs ClientCAs, and always requires and verifies its clients' certificates.
 func WithTLS(cfg *tls.Config) Option {
 	return option.Only("WithTLS", func(c *config) (err error) {
-		c.tls, err = mutualTLS(cfg, c.Use == forServe)
+		c.tls, err = node.MutualTLS(cfg, c.Use == forServe)
 		return err
 	}, forServe, forDial)
 }
 
 // WithTimeout is how long a peer may be silent before it counts as lost; the default
-// is 5 seconds. Peers answer heartbeats while tasks run, so this does not limit a
-// task. A pool that has had no worker for twice as long fails its tasks with
-// [ErrNoWorkers], until one returns.
+// is 5 seconds. A peer that is booting, running a task or slowly receiving one is not
+// silent. A pool that has been unable to start a worker or reach a node for twice as long
+// fails its tasks with [ErrNoWorkers], until it can.
 func WithTimeout(d time.Duration) Option {
 	return option.Only("WithTimeout", func(c *config) error {
-		c.timeout = d
+		c.Timeout = d
 		return positive("timeout", d)
 	}, forProcesses, forServe, forDial)
 }
@@ -113,7 +116,7 @@ func WithTimeout(d time.Duration) Option {
 // stops waiting for the node's answer, and a [Serve] that is ending hangs up.
 func WithGracePeriod(d time.Duration) Option {
 	return option.Only("WithGracePeriod", func(c *config) error {
-		c.grace = d
+		c.Grace = d
 		return positive("grace period", d)
 	}, forProcesses, forServe, forDial)
 }
@@ -130,11 +133,50 @@ func positive(what string, d time.Duration) error {
 // tasks that can safely run twice. Errors and panics are never retried.
 func WithRetries(n int) Option {
 	return option.Only("WithRetries", func(c *config) error {
-		if c.retries = n; n < 0 {
+		if c.Retries = n; n < 0 {
 			return fmt.Errorf("remote: %d retries; use 0 or more", n)
 		}
 		return nil
 	}, forProcesses, forDial)
+}
+
+// WithDiscovery has [Dial] call find now and then after each interval, and keep the pool's
+// nodes at the addresses that it returns. A node that is dropped first finishes the tasks
+// that it has started. While find fails or returns none, the pool keeps the nodes it has.
+func WithDiscovery(interval time.Duration, find func(context.Context) ([]string, error)) Option {
+	return withSource("WithDiscovery", interval, func(ctx context.Context) ([]node.Address, error) {
+		if find == nil {
+			return nil, errors.New("WithDiscovery needs a function")
+		}
+		addrs, err := find(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return node.Addresses(addrs)
+	})
+}
+
+// WithDNS is [WithDiscovery] for the A or AAAA records of a name, such as that of a headless
+// service in Kubernetes. addr is the name and the nodes' port. With [WithTLS], each node's
+// certificate must be valid for the name.
+func WithDNS(interval time.Duration, addr string) Option {
+	return withSource("WithDNS", interval, func(ctx context.Context) ([]node.Address, error) {
+		host, port, err := net.SplitHostPort(addr)
+		if err != nil {
+			return nil, fmt.Errorf("%w; use name:port", err)
+		}
+		return node.Resolve(ctx, net.DefaultResolver.LookupIPAddr, host, port)
+	})
+}
+
+func withSource(name string, interval time.Duration, find func(context.Context) ([]node.Address, error)) Option {
+	return option.Only(name, func(c *config) error {
+		if c.source != nil {
+			return errors.New("remote: a pool follows one set of nodes; pass WithDNS or WithDiscovery once")
+		}
+		c.source = &node.Source{Find: find, Every: interval}
+		return positive("interval", interval)
+	}, forDial)
 }
 
 // WithOnListen has [Serve] call fn with its address once it is listening, which

@@ -38,7 +38,7 @@ func TestAProcessHasItsOwnGlobals(t *testing.T) {
 	var ex *supervision.RemoteException
 	require.ErrorAs(t, err, &ex)
 	assert.Equal(t, "remote_test.stranger", ex.RemoteClass())
-	assert.Nil(t, ex.RemoteValue(), "the type is not registered")
+	assert.Equal(t, stranger{1}, ex.RemoteValue())
 }
 
 func TestACrashSaysHowTheWorkerEnded(t *testing.T) {
@@ -115,34 +115,11 @@ func TestATaskThatIgnoresItsContextIsKilled(t *testing.T) {
 	assert.False(t, alive(victim))
 }
 
-// A tardy item is encoded only once its pool has finished those before it.
-type tardy struct {
-	pool   *threadpool.Pool
-	t      testing.TB
-	before int64
-}
-
-func (*tardy) TransferCopy(*tardy, *transfer.Scope) error { return nil }
-func (*tardy) UnmarshalBinary([]byte) error               { return nil }
-
-func (d *tardy) MarshalBinary() ([]byte, error) {
-	testutil.Until(d.t, "the earlier items end", func() bool { return d.pool.Completed() >= d.before })
-	return nil, nil
-}
-
-func reject(context.Context, tardy) (int, error) { return 0, errOwn }
-
-func init() { remote.Register("reject", reject) }
-
 func TestAMapWhoseWorkersKeepUpStopsAtAFailure(t *testing.T) {
 	s := newScene(t).processes(1)
-	items := make([]tardy, 50)
-	for i := range items {
-		items[i] = tardy{s.pool, t, int64(i)}
-	}
-	_, err := threadpool.Map(s.ctx, s.pool, items, reject)
+	_, err := threadpool.Map(s.ctx, s.pool, make([]int, 50), func(context.Context, int) (int, error) { return 0, errOwn })
 	require.ErrorIs(t, err, errOwn)
-	assert.LessOrEqual(t, s.pool.Stats().Accepted, int64(3), "a task is counted just before its outcome can be seen")
+	assert.Equal(t, threadpool.Stats{Workers: 1, Accepted: 50, Completed: 50, Failed: 1, Canceled: 49}, s.pool.Stats())
 }
 
 func TestAPanicHandlerCanCloseThePool(t *testing.T) {
@@ -170,24 +147,18 @@ func TestAMissingServeIfWorkerIsNamed(t *testing.T) {
 
 func TestWhatCannotLeaveTheProcessIsRefused(t *testing.T) {
 	s := newScene(t).processes(1)
-	_, err := call(s, func(context.Context, int) (int, error) { return 0, nil }, 0)
-	require.ErrorIs(t, err, remote.ErrNotRegistered)
-	_, err = call(s, localOnly, 0)
-	require.ErrorIs(t, err, remote.ErrNotRegistered)
-	require.ErrorContains(t, err, "before ServeIfWorker")
-
 	f, state := future.New[int]()
-	for _, v := range []any{s.pool, transfer.Share(1), state, testutil.Must(transfer.NewChannel[int](1)), square} {
-		_, err = call(s, echo, v)
+	for _, v := range []any{s.pool, transfer.Share(1), state, testutil.Must(transfer.NewChannel[int](1))} {
+		_, err := call(s, echo, v)
 		var refusal *transfer.Error
 		require.ErrorAs(t, err, &refusal, "%T", v)
 	}
 	require.NoError(t, state.Complete(1))
 	assert.True(t, f.IsCompleted())
 
-	_, err = call(s, reverse, make([]byte, remote.MaxMessageSize+1))
+	_, err := call(s, reverse, make([]byte, remote.MaxMessageSize+1))
 	require.ErrorIs(t, err, remote.ErrTooLarge)
-	assert.EqualValues(t, 1, s.pool.Stats().Accepted)
+	assert.Zero(t, s.pool.Stats().Accepted)
 
 	assert.Panics(t, func() { remote.Register("square", localOnly) })
 	assert.Panics(t, func() { remote.Register[int, int]("nil", nil) })

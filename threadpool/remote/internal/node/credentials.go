@@ -1,4 +1,4 @@
-package remote
+package node
 
 import (
 	"crypto/ed25519"
@@ -14,10 +14,10 @@ import (
 
 const minSecret = 32
 
-// secretTLS derives one key pair from the secret, for both ends. TLS proves that the
+// SecretTLS derives one key pair from the secret, for both ends. TLS proves that the
 // peer has the private key of its certificate, so a peer whose certificate has our
 // public key has the secret.
-func secretTLS(secret []byte) (*tls.Config, error) {
+func SecretTLS(secret []byte) (*tls.Config, error) {
 	if len(secret) < minSecret {
 		return nil, fmt.Errorf("remote: the secret has %d bytes; use at least %d random ones", len(secret), minSecret)
 	}
@@ -48,11 +48,13 @@ func secretTLS(secret []byte) (*tls.Config, error) {
 	}, nil
 }
 
-// mutualTLS returns a copy of cfg that authenticates both ends.
-func mutualTLS(cfg *tls.Config, server bool) (*tls.Config, error) {
+// MutualTLS returns a copy of cfg that authenticates both ends.
+func MutualTLS(cfg *tls.Config, server bool) (*tls.Config, error) {
 	switch {
-	case cfg == nil || len(cfg.Certificates) == 0 && cfg.GetCertificate == nil && cfg.GetClientCertificate == nil:
+	case cfg == nil, server && len(cfg.Certificates) == 0 && cfg.GetCertificate == nil:
 		return nil, errors.New("remote: the TLS configuration has no certificate; each side needs one")
+	case !server && len(cfg.Certificates) == 0 && cfg.GetClientCertificate == nil:
+		return nil, errors.New("remote: the TLS configuration has no certificate for a client; set Certificates or GetClientCertificate")
 	case server && cfg.ClientCAs == nil:
 		return nil, errors.New("remote: the TLS configuration has no ClientCAs; name the authorities whose clients may run tasks")
 	case server && cfg.GetConfigForClient != nil:

@@ -1,0 +1,128 @@
+// Package call encodes a task for another process, runs it there, and encodes how it
+// ended.
+package call
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+
+	"github.com/cloister-go/cloister/internal/value/wire"
+	"github.com/cloister-go/cloister/supervision"
+	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
+)
+
+// A Codec is the pool.Codec of one kind of peer.
+type Codec struct{ format wire.Format }
+
+var (
+	// ForProcesses names functions, types and sentinels by their place in the executable.
+	ForProcesses = &Codec{wire.Format{Limit: transport.MaxValueSize, Alloc: transport.Alloc, SameProgram: true}}
+	// ForNodes knows only what is registered, and accepts bytes from anyone.
+	ForNodes = &Codec{wire.Format{Limit: transport.MaxValueSize, Alloc: transport.Alloc}}
+)
+
+// A Call is an encoded function and argument: the payload of a pool.Request.
+type Call struct {
+	Function *Function
+	Body     transport.Buffer
+
+	inline [48]byte // holds a short Body
+}
+
+// Encode returns the *Call of fn with the argument that arg points to.
+func (c *Codec) Encode(fn, arg any) (payload any, err error) {
+	f, err := c.functionOf(fn)
+	if err != nil {
+		return nil, err
+	}
+	call := &Call{Function: f}
+	if call.Body.Data, err = c.format.Append(append(call.inline[:0], f.header...), f.pack(fn, arg)); err != nil {
+		return nil, err
+	}
+	return call, nil
+}
+
+// Decode fills the zero value that result points to.
+func (c *Codec) Decode(_ any, data []byte, result any) error {
+	return c.format.Decode(data, result)
+}
+
+// Run runs an encoded call, and appends its encoded result to buf. Once it has no more
+// use for body, which is before the task starts, it calls done.
+func (c *Codec) Run(ctx context.Context, body []byte, done func(), buf []byte) ([]byte, error) {
+	f, value, err := c.open(body)
+	if done(); err != nil {
+		return nil, err
+	}
+	result, err := f.invoke(ctx, value)
+	if err != nil {
+		return nil, err
+	}
+	if buf, err = c.format.Append(buf, result); err != nil {
+		return nil, fmt.Errorf("%w (in the result)", err)
+	}
+	return buf, nil
+}
+
+func (c *Codec) open(body []byte) (f *Function, value reflect.Value, err error) {
+	fields := transport.Fields{Rest: body}
+	if f, err = c.functionNamed(&fields); err != nil {
+		return nil, value, err
+	}
+	value = reflect.New(f.value)
+	if err := c.format.Decode(fields.Rest, value.Interface()); err != nil {
+		return nil, value, fmt.Errorf("remote: the task's argument: %w", err)
+	}
+	return f, value.Elem(), nil
+}
+
+// maxTextSize bounds each text of a panic.
+const maxTextSize = 256 << 10
+
+// EncodeError returns the kind and the payload of the outcome of a task that failed with err.
+func (c *Codec) EncodeError(err error) (transport.Kind, []byte) {
+	ex, ok := err.(*supervision.RemoteException) //nolint:errorlint // a wrapped one is an ordinary error
+	if !ok {
+		return transport.Failed, c.format.AppendError(nil, err)
+	}
+	var buf []byte
+	for _, text := range []string{ex.RemoteClass(), ex.RemoteMessage(), ex.RemoteStack()} {
+		buf = transport.AppendString(buf, text[:min(len(text), maxTextSize)])
+	}
+	buf, _ = c.format.Append(buf, new(ex.RemoteValue())) // one that cannot cross is left out
+	return transport.Panicked, buf
+}
+
+// DecodeError is the inverse of EncodeError. It never returns nil.
+func (c *Codec) DecodeError(kind transport.Kind, payload []byte) error {
+	if kind == transport.Panicked {
+		fields := transport.Fields{Rest: payload}
+		class, message, stack := fields.Bytes(), fields.Bytes(), fields.Bytes()
+		var value any
+		if c.format.Decode(fields.Rest, &value) != nil {
+			value = nil
+		}
+		return supervision.NewRemoteException(string(class), string(message), string(stack), value)
+	}
+	err, malformed := c.format.DecodeError(payload)
+	if malformed != nil || err == nil {
+		return fmt.Errorf("remote: the task failed, and its error cannot be read: %w", cmp.Or(malformed, transport.ErrProtocol))
+	}
+	return err
+}
+
+// EncodeRefusal returns the body of a Refuse record.
+func (c *Codec) EncodeRefusal(err error) []byte {
+	kind, payload := c.EncodeError(err)
+	return append([]byte{byte(kind)}, payload...)
+}
+
+// DecodeRefusal is the inverse of EncodeRefusal. It never returns nil.
+func (c *Codec) DecodeRefusal(body []byte) error {
+	if len(body) == 0 {
+		return transport.ErrProtocol
+	}
+	return c.DecodeError(transport.Kind(body[0]), body[1:])
+}

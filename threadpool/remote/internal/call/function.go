@@ -1,0 +1,153 @@
+package call
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"runtime"
+
+	"github.com/cloister-go/cloister/internal/value/image"
+	"github.com/cloister-go/cloister/internal/value/layout"
+	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
+)
+
+// A Function is what the calls of one task have in common. Its address tells kinds of
+// task apart, so that a pool can learn how long each takes.
+//
+// A call is a header and then one encoded value, with the function's parameters after its
+// context. The header is one of:
+//
+//	name, shape       a registered function
+//	"", type, place   a function of the same executable
+//	"", type, 0       a closure, which is itself the first field of the value
+type Function struct {
+	header []byte
+	fn     reflect.Value // zero for a closure
+	value  reflect.Type
+	lone   bool // value is the one parameter, and not a struct
+}
+
+// newFunction describes the calls of fn, of type t. For closures fn is the zero Value.
+func newFunction(t reflect.Type, fn reflect.Value, header []byte) Function {
+	params := parameters(t)
+	if fn.IsValid() && len(params) == 1 {
+		return Function{header: header, fn: fn, value: params[0], lone: true}
+	}
+	var fields []reflect.StructField
+	if !fn.IsValid() {
+		fields = append(fields, reflect.StructField{Name: "Function", Type: t})
+	}
+	for i, name := range []string{"Env", "Arg"}[2-len(params):] {
+		fields = append(fields, reflect.StructField{Name: name, Type: params[i]})
+	}
+	return Function{header: header, fn: fn, value: reflect.StructOf(fields)}
+}
+
+// parameters returns those of a task, without its context: none for Go, and two for MapWith.
+func parameters(t reflect.Type) (params []reflect.Type) {
+	for i := 1; i < t.NumIn(); i++ {
+		params = append(params, t.In(i))
+	}
+	return params
+}
+
+// pack returns a pointer to the value to encode. arg points to the one parameter, or to
+// a struct of the two. It is nil if there are none.
+func (f *Function) pack(fn, arg any) any {
+	if f.fn.IsValid() && arg != nil {
+		return arg
+	}
+	packed := reflect.New(f.value)
+	fields := packed.Elem()
+	if fields.NumField() > 0 {
+		fields.Field(0).Set(reflect.ValueOf(fn))
+	}
+	switch fields.NumField() {
+	case 2:
+		fields.Field(1).Set(reflect.ValueOf(arg).Elem())
+	case 3:
+		fields.Field(1).Set(reflect.ValueOf(arg).Elem().Field(0))
+		fields.Field(2).Set(reflect.ValueOf(arg).Elem().Field(1))
+	}
+	return packed.Interface()
+}
+
+// invoke calls the function with a decoded value, and returns a pointer to its result.
+func (f *Function) invoke(ctx context.Context, value reflect.Value) (result any, err error) {
+	fn, args := f.fn, append(make([]reflect.Value, 0, 3), reflect.ValueOf(&ctx).Elem())
+	if f.lone {
+		args = append(args, value)
+	}
+	for i := 0; !f.lone && i < value.NumField(); i++ {
+		if fn.IsValid() {
+			args = append(args, value.Field(i))
+		} else {
+			fn = value.Field(i)
+		}
+	}
+	out := fn.Call(args)
+	if !out[1].IsNil() {
+		return nil, out[1].Interface().(error)
+	}
+	boxed := reflect.New(out[0].Type())
+	boxed.Elem().Set(out[0])
+	return boxed.Interface(), nil
+}
+
+// A placeKey identifies a function of the executable, or all closures with one code.
+type placeKey struct {
+	typ, fn image.Place
+	code    uintptr // of a closure, on the side that sends it
+}
+
+var byPlace table[placeKey, *Function]
+
+func functionAt(key placeKey) (*Function, error) {
+	if f := byPlace.load()[key]; f != nil {
+		return f, nil
+	}
+	t := key.typ.Type()
+	if t == nil {
+		return nil, transport.ErrProtocol
+	}
+	var fn reflect.Value
+	if key.fn != 0 {
+		fn = reflect.ValueOf(layout.Interface{Tag: layout.Tag(t), Data: image.Pointer(key.fn.Address())}.Value())
+	}
+	header := transport.AppendNumber(transport.AppendNumber(transport.AppendString(nil, ""), uint64(key.typ)), uint64(key.fn))
+	f := newFunction(t, fn, header)
+	byPlace.add(key, &f)
+	return &f, nil
+}
+
+// functionOf decides how fn is named to a peer.
+func (c *Codec) functionOf(fn any) (*Function, error) {
+	v, id := reflect.ValueOf(fn), layout.FuncID(fn)
+	var key placeKey
+	if c.format.SameProgram {
+		key.typ = image.PlaceOfType(v.Type())
+	}
+	// A function that captures nothing is a constant of the executable.
+	if key.typ != 0 && image.Constants().Has(id) {
+		key.fn = image.PlaceOf(id)
+		return functionAt(key)
+	}
+	if r := byFunc.load()[id]; r != nil {
+		return &r.Function, nil
+	}
+	if key.code = v.Pointer(); key.typ != 0 && image.PlaceOf(key.code) != 0 {
+		return functionAt(key)
+	}
+	return nil, fmt.Errorf("%w: pass %s to remote.Register, or to RegisterWith, in an init function", ErrNotRegistered, runtime.FuncForPC(key.code).Name())
+}
+
+// functionNamed reads the header of a call.
+func (c *Codec) functionNamed(call *transport.Fields) (*Function, error) {
+	if name := call.Bytes(); len(name) > 0 {
+		return registered(name, call.Bytes())
+	}
+	if !c.format.SameProgram {
+		return nil, transport.ErrProtocol
+	}
+	return functionAt(placeKey{typ: image.Place(call.Number()), fn: image.Place(call.Number())})
+}
