@@ -128,7 +128,7 @@ func find(code uintptr) (reflect.Type, error) {
 		return nil, errors.New("the program cannot read its own code")
 	}
 	if ok {
-		if t := typeAt(found.Type); t != nil && isClosureStruct(t) {
+		if t := image.TypeAt(found.Type); t != nil && isClosureStruct(t) {
 			return t, nil
 		}
 	}

@@ -135,7 +135,7 @@ func realTypes(shaped reflect.Type, entries []uintptr) (found []reflect.Type) {
 // entries are code, dictionaries and method tables. None of those starts as a
 // type does, with its size and the length of the part that has pointers.
 func entryFitting(shaped reflect.Type, entry uintptr) reflect.Type {
-	t := typeAt(entry)
+	t := image.TypeAt(entry)
 	if t == nil || shaped.Size() == 0 {
 		return nil
 	}

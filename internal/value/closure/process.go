@@ -1,7 +1,6 @@
 package closure
 
 import (
-	"reflect"
 	"runtime"
 	"runtime/debug"
 	"unsafe"
@@ -51,14 +50,4 @@ func readable(read func()) (ok bool) {
 	}()
 	read()
 	return true
-}
-
-// typeAt returns the type whose descriptor is at addr, or nil if none can be.
-func typeAt(addr uintptr) reflect.Type {
-	if m := image.ModuleOf(addr); m == nil || !m.Types.Has(addr) {
-		return nil
-	}
-	var v any
-	*(*unsafe.Pointer)(unsafe.Pointer(&v)) = image.Pointer(addr)
-	return reflect.TypeOf(v)
 }

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 	"weak"
 
+	"github.com/cloister-go/cloister/internal/value/closure"
 	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/internal/value/layout"
 )
@@ -26,21 +27,30 @@ var marks sync.Map
 type markedFunc struct {
 	fn   weak.Pointer[byte] // tells the function from a later one at the same address
 	mark mark
+	kept unsafe.Pointer // instead of fn, if the function may not be on the heap
 }
 
 func markOf(fn unsafe.Pointer) mark {
-	if entry, ok := marks.Load(uintptr(fn)); ok && entry.(markedFunc).fn.Value() != nil {
-		return entry.(markedFunc).mark
+	if entry, ok := marks.Load(uintptr(fn)); ok {
+		if entry := entry.(markedFunc); entry.kept != nil || entry.fn.Value() != nil {
+			return entry.mark
+		}
 	}
 	return unmarked
 }
 
-// setMark marks fn, which is on the heap, for as long as it lives.
+// setMark marks fn for as long as it lives.
 func setMark(fn unsafe.Pointer, m mark) {
 	if markOf(fn) == m {
 		return
 	}
-	address, entry := uintptr(fn), markedFunc{weak.Make((*byte)(fn)), m}
+	if image.Err() != nil && uintptr(fn)-closure.Code(fn) < 1<<30 {
+		// So near its code, it may be another module's constant, and the runtime
+		// aborts when asked for a weak pointer to one.
+		marks.Store(uintptr(fn), markedFunc{mark: m, kept: fn})
+		return
+	}
+	address, entry := uintptr(fn), markedFunc{fn: weak.Make((*byte)(fn)), mark: m}
 	marks.Store(address, entry)
 	runtime.AddCleanup((*byte)(fn), func(address uintptr) { marks.CompareAndDelete(address, entry) }, address)
 }

@@ -10,7 +10,6 @@
 package image
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"runtime"
@@ -139,18 +138,16 @@ var (
 // checkSamples checks that things whose place is known are where the executable
 // or a plugin after it says, since this package may be part of either.
 func checkSamples(m *Module) error {
-	if !m.Text.Has(reflect.ValueOf(runtime.GC).Pointer()) {
-		return errors.New("the runtime's code is not in the first module")
-	}
-	var found [6]bool
+	var found [7]bool
 	for ; m != nil; m = m.nextModule() {
 		for i, sample := range []any{&sampleData, &sampleBSS, &sampleNoptrData, &sampleNoptrBSS} {
 			found[i] = found[i] || m.variables[i].Has(reflect.ValueOf(sample).Pointer())
 		}
 		found[4] = found[4] || m.Types.Has(reflect.ValueOf(reflect.TypeFor[Module]()).Pointer())
 		found[5] = found[5] || m.constants.HasString("a string constant")
+		found[6] = found[6] || m.Text.Has(reflect.ValueOf(runtime.GC).Pointer())
 	}
-	for i, name := range []string{"data", "bss", "noptrdata", "noptrbss", "types", "rodata"} {
+	for i, name := range []string{"data", "bss", "noptrdata", "noptrbss", "types", "rodata", "text"} {
 		if !found[i] {
 			return fmt.Errorf("a sample of the %s section lies outside it", name)
 		}

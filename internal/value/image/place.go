@@ -35,9 +35,12 @@ func PlaceOfType(t reflect.Type) Place { return PlaceOf(reflect.ValueOf(t).Point
 
 // Type returns the type at p, which must come from [PlaceOfType]. It returns nil if p
 // is not among the types at all.
-func (p Place) Type() reflect.Type {
-	addr := p.Address()
-	if addr == 0 || !firstModule().Types.Has(addr) {
+func (p Place) Type() reflect.Type { return TypeAt(p.Address()) }
+
+// TypeAt returns the type whose descriptor is at addr, or nil if addr is not among
+// the types of any module.
+func TypeAt(addr uintptr) reflect.Type {
+	if m := ModuleOf(addr); m == nil || !m.Types.Has(addr) {
 		return nil
 	}
 	var v any

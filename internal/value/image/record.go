@@ -24,6 +24,7 @@ type offsets struct {
 	initTasks         uintptr
 	initState         uintptr // within one of the tasks
 	bad, nextRecord   uintptr
+	pluginPath        uintptr
 }
 
 // sectionFields names the start and the end of each section.
@@ -32,10 +33,27 @@ var sectionFields = [...][2]string{
 	{"text", "etext"}, {"types", "etypes"}, {"rodata", "epclntab"},
 }
 
+// executableCode returns the address of some code in the executable. Naming a
+// function will not do, since a plugin calls its own copy even of the runtime. But
+// it shares the executable's types, and int's points to a function that compares.
+func executableCode() (uintptr, error) {
+	var fields fieldFinder
+	descriptor := reflect.ValueOf(reflect.TypeFor[int]())
+	at, _ := fields.find(descriptor.Type().Elem(), "t.Equal", reflect.Func)
+	if fields.err != nil {
+		return 0, fields.err
+	}
+	return **(**uintptr)(unsafe.Add(descriptor.UnsafePointer(), at)), nil
+}
+
 // firstRecord returns the record of the executable, to which a stack frame of
-// any function of the runtime points.
+// any of its functions points.
 func firstRecord() (record, error) {
-	frame, _ := runtime.CallersFrames([]uintptr{reflect.ValueOf(runtime.GC).Pointer() + 1}).Next()
+	code, err := executableCode()
+	if err != nil {
+		return record{}, err
+	}
+	frame, _ := runtime.CallersFrames([]uintptr{code + 1}).Next()
 	var fields fieldFinder
 	at, pointer := fields.find(reflect.TypeOf(frame), "funcInfo.datap", reflect.Pointer)
 	if fields.err != nil {
@@ -49,6 +67,9 @@ func firstRecord() (record, error) {
 	if base == nil {
 		return record{}, errors.New("a stack frame names no module")
 	}
+	if *(*string)(unsafe.Add(base, o.pluginPath)) != "" {
+		return record{}, errors.New("a plugin does not share its host's types")
+	}
 	return record{base, o}, nil
 }
 
@@ -61,6 +82,7 @@ func offsetsIn(t reflect.Type) (*offsets, error) {
 	}
 	o.dataMask, _ = fields.find(t, "gcdatamask.bytedata", reflect.Pointer)
 	o.bssMask, _ = fields.find(t, "gcbssmask.bytedata", reflect.Pointer)
+	o.pluginPath, _ = fields.find(t, "pluginpath", reflect.String)
 	o.bad, _ = fields.find(t, "bad", reflect.Bool)
 	o.nextRecord, _ = fields.find(t, "next", reflect.Pointer)
 	var tasks reflect.Type

@@ -73,26 +73,26 @@ func TestLayoutsAgreeWithDWARF(t *testing.T) {
 	})
 }
 
-func (b build) compile(t *testing.T, toolchain, pkg string) string {
+func (b build) compile(t *testing.T, toolchain string, sources ...string) string {
 	path := filepath.Join(*directory, toolchain+"-"+b.name)
 	if b.name == "pgo" {
 		profile := path + ".pprof"
 		if _, err := os.Stat(profile); err != nil {
-			output(t, exec.Command(builds[0].compile(t, toolchain, pkg), profile))
+			output(t, exec.Command(builds[0].compile(t, toolchain, sources...), profile))
 		}
 		b.flags = []string{"-pgo=" + profile}
 	}
-	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, b.flags, []string{pkg})...)
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, b.flags, sources)...)
 	cmd.Env = append(os.Environ(), "GOTOOLCHAIN="+toolchain, "GOOS="+b.goos, "GOARCH="+b.goarch)
 	output(t, cmd)
 	return path
 }
 
-func (b build) command(path string, args ...string) *exec.Cmd {
+func (b build) command(path string) *exec.Cmd {
 	if b.goarch == "arm64" {
-		return exec.Command("qemu-aarch64", append([]string{path}, args...)...)
+		return exec.Command("qemu-aarch64", path)
 	}
-	return exec.Command(path, args...)
+	return exec.Command(path)
 }
 
 func output(t *testing.T, cmd *exec.Cmd) string {
