@@ -85,6 +85,8 @@ func copyLone(p *plan, v unsafe.Pointer) bool {
 	case opInterface:
 		held := *(*layout.Interface)(v)
 		return held.Tag == nil || plans.Held(o.typ, held).asIs
+	case opFunc:
+		return needsOf(layout.Load(v)) == 0
 	case opPointer:
 		target := (*unsafe.Pointer)(v)
 		if *target != nil && o.elem.bulk != nil {
