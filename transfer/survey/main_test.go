@@ -57,7 +57,7 @@ func must[T any](v T, err error) T {
 // A transcript records what a value does when it is used.
 type transcript struct{ strings.Builder }
 
-func (log *transcript) add(observations ...any) { log.WriteString(fmt.Sprintln(observations...)) }
+func (log *transcript) add(observations ...any) { fmt.Fprintln(&log.Builder, observations...) }
 
 // record returns the transcript of use, including any panic.
 func record(use func(*transcript)) (text string) {
