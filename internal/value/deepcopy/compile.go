@@ -3,12 +3,15 @@ package deepcopy
 import (
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/rules"
 )
 
 var plans rules.Cache[plan]
+
+var timeType = reflect.TypeFor[time.Time]()
 
 // The compiler is set here because plans hold functions that lead back to the cache.
 func init() {
@@ -46,7 +49,10 @@ func buildAt(p *plan, at site) {
 		switch o.kind {
 		case opString, opPrivateString:
 			p.strings = append(p.strings, o.offset)
+		case opWord:
+			p.pins = p.pins || o.typ != timeType
 		case opArray:
+			p.pins = p.pins || o.elem.pins
 			p.nests = p.nests || o.elem.nests
 			p.hasMethod = p.hasMethod || o.elem.hasMethod
 			lone = lone && o.elem.flat
@@ -60,6 +66,7 @@ func buildAt(p *plan, at site) {
 	if !p.plain || !lone || len(p.strings) > maxLoneStrings {
 		p.strings = nil
 	}
+	p.isString = p.only(opString)
 	if p.asIs = p.flat; p.raw() {
 		p.bulk = layout.CloneBytes
 	}
@@ -86,6 +93,7 @@ type builder struct{ ops []op }
 
 func (b *builder) add(t reflect.Type, at site, o op) {
 	o.offset, o.size, o.typ, o.path = at.offset, t.Size(), t, at.path
+	o.nilable = o.kind >= opPointer && o.kind <= opPrivateInterface
 	o.access, o.variables = at.access, at.access.Variables()
 	if at.whole != nil {
 		o.typ = at.whole

@@ -30,6 +30,9 @@ func (w *walker) execute(ops []op, dst, src unsafe.Pointer) {
 	for i := range ops {
 		o := &ops[i]
 		d, s := unsafe.Add(dst, o.offset), unsafe.Add(src, o.offset)
+		if o.nilable && layout.Load(s) == nil {
+			continue
+		}
 		switch o.kind {
 		case opBytes:
 			layout.CopyBytes(d, s, o.size)
@@ -43,14 +46,8 @@ func (w *walker) execute(ops []op, dst, src unsafe.Pointer) {
 		case opReset:
 			continue
 		case opPointer:
-			if layout.Load(s) == nil {
-				continue
-			}
 			layout.Store(d, w.reference(o.elem, layout.Load(s), walk.Single))
 		case opSlice:
-			if layout.Load(s) == nil {
-				continue
-			}
 			w.fillSlice(o.elem, (*layout.Slice)(d), (*layout.Slice)(s))
 		case opMap:
 			layout.Store(d, w.copyMap(o.self, layout.Load(s)))
@@ -86,7 +83,7 @@ func (w *walker) fillRare(o *op, d, s unsafe.Pointer) {
 	case opLock:
 		layout.Store(d, w.keepUnlessCopied(o.elem, layout.Load(s)))
 	case opPrivateString:
-		*(*string)(d) = w.text.copy(*(*string)(s))
+		*(*string)(d) = w.copyText(*(*string)(s))
 	case opPrivatePointer:
 		layout.Store(d, w.copyPrivatePointer(o, layout.Load(s)))
 	case opPrivateSlice:
@@ -105,13 +102,18 @@ func (w *walker) fillRare(o *op, d, s unsafe.Pointer) {
 		w.fillAtomicValue(d, s)
 	case opSyncMap:
 		w.fillSyncMap(d, s)
-	case opWeak:
-		w.fillWeak(o.self, d, s)
 	case opLogValue:
 		w.fillLogValue(o.elem, d, s)
-	case opMethod:
-		w.callMethod(o, d, s)
+	case opWeak, opMethod:
+		if w.tree {
+			w.leaveTree() // they depend on the identity table, and on where objects are
+		} else if o.kind == opWeak {
+			w.fillWeak(o.self, d, s)
+		} else {
+			w.callMethod(o, d, s)
+		}
 	case opMove:
+		w.batch.end() // what has moved must not wait for its neighbours to be freed
 		layout.Store(d, w.move(o, layout.Load(s)))
 	case opRefuse:
 		w.Refuse(o.typ, o.reason)
@@ -157,8 +159,14 @@ func (w *walker) reference(p *plan, src unsafe.Pointer, n int) unsafe.Pointer {
 			return unsafe.Add(b.Dst, lo-uintptr(b.Src))
 		}
 	}
-	if w.Seen.Claim(lo, hi) {
+	switch fresh := w.Seen.Claim(lo, hi); {
+	case fresh && w.tree:
+		return w.branch(p, src, n, hi-lo)
+	case fresh:
 		return w.duplicate(p, src, n, nil)
+	case w.tree:
+		w.leaveTree()
+		return nil
 	}
 	if known := w.Regions.Find(&p.Type, src, walk.Count(n)); known != nil && known.Dst != nil {
 		return known.Dst
@@ -210,6 +218,9 @@ func (w *walker) copyInterface(static reflect.Type, v layout.Interface) layout.I
 	}
 	switch p := plans.Held(static, v); {
 	case p.asIs, p.settled && w.recopy:
+		if p.pins {
+			w.batch.end()
+		}
 	case p.IsError:
 		return w.copyError(static, p, v)
 	default:
@@ -229,8 +240,14 @@ func (w *walker) copyHeld(p *plan, data unsafe.Pointer) unsafe.Pointer {
 		return data // boxes are immutable, and this one holds only constants
 	case p.Direct:
 		return w.copyWord(p, data)
-	case p.only(opSlice) && w.At == nil:
-		return w.copyBoxedSlice(p.ops[0].elem, (*layout.Slice)(data))
+	case p.only(opSlice) && isBare((*layout.Slice)(data)):
+		return data
+	case w.tree && !w.inKey && p.Size > 0:
+		if p.nests && !w.Seen.Claim(uintptr(data), uintptr(data)+p.Size) {
+			w.leaveTree()
+			return data
+		}
+		return w.branch(p, data, walk.Single, p.Size)
 	case w.inKey:
 		// Hashing looks inside boxes, so this one cannot wait in the queue.
 		box := w.heap.New(&p.Type, 1)
@@ -252,14 +269,8 @@ func (w *walker) copyHeld(p *plan, data unsafe.Pointer) unsafe.Pointer {
 	return box
 }
 
-func (w *walker) copyBoxedSlice(elem *plan, src *layout.Slice) unsafe.Pointer {
-	if src.Data == nil || src.Data == layout.Nowhere && src.Cap == 0 {
-		return unsafe.Pointer(src) // boxes are immutable, and this one refers to nothing
-	}
-	box := new(layout.Slice)
-	w.fillSlice(elem, box, src)
-	return unsafe.Pointer(box)
-}
+// isBare reports whether s refers to no memory.
+func isBare(s *layout.Slice) bool { return s.Data == nil || s.Data == layout.Nowhere && s.Cap == 0 }
 
 // copyWord copies a value that consists of one pointer.
 func (w *walker) copyWord(p *plan, word unsafe.Pointer) unsafe.Pointer {

@@ -47,6 +47,9 @@ func (w *walker) fillPrivateSlice(elem *plan, dst, src *layout.Slice) {
 		return
 	}
 	n, lo := rules.Capacity(src, elem.Size), uintptr(src.Data)
+	if !elem.raw() {
+		w.batch.spend(uintptr(n-src.Len) * elem.Size)
+	}
 	switch end := lo + uintptr(src.Len)*elem.Size; {
 	case elem.raw() || elem.Size == 0:
 		if data := w.reference(elem, src.Data, n); data != nil {
@@ -58,6 +61,7 @@ func (w *walker) fillPrivateSlice(elem *plan, dst, src *layout.Slice) {
 		*dst = layout.Slice{Data: w.heap.New(&elem.Type, n), Cap: n}
 	case !w.InBlock(lo) && w.Seen.Claim(lo, end):
 		*dst = layout.Slice{Data: w.heap.New(&elem.Type, n), Len: src.Len, Cap: n}
+		w.batch.spend(end - lo)
 		w.Regions.Add(&elem.Type, src.Data, dst.Data, src.Len)
 		w.schedule(elem, dst.Data, src.Data, src.Len)
 	default: // it shares its elements, and so the capacity is not its own

@@ -13,20 +13,31 @@ func (w *walker) copyMap(p *plan, src unsafe.Pointer) unsafe.Pointer {
 	if src == nil {
 		return nil
 	}
-	if known := w.KnownMap(src); known != nil {
+	if w.tree {
+		if !w.Seen.Claim(uintptr(src), uintptr(src)+1) {
+			w.leaveTree()
+			return nil
+		}
+		w.batch.spend(uintptr(max(p.Map(src).Len(), layout.SmallMapLen)) * (p.key.Size + p.elem.Size))
+	} else if known := w.KnownMap(src); known != nil {
 		return known.Dst
+	}
+	if p.key.pins || p.elem.pins {
+		w.batch.end()
 	}
 	var dst unsafe.Pointer
 	complete := p.typed.clone != nil && (p.key.flat && p.elem.flat || w.recopy && p.key.settled && p.elem.settled)
 	switch {
 	case complete:
 		dst = p.typed.clone(src)
-	case p.typed.make != nil:
+	case p.typed.make != nil && w.At == nil:
 		dst = p.typed.make(src)
 	default:
 		dst = reflect.MakeMapWithSize(p.Go, p.Map(src).Len()).UnsafePointer()
 	}
-	w.Regions.Add(walk.MapHeader, src, dst, 1)
+	if !w.tree {
+		w.Regions.Add(walk.MapHeader, src, dst, 1)
+	}
 	if !complete {
 		w.schedule(p, dst, src, entries)
 	}

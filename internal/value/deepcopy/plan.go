@@ -18,7 +18,9 @@ type plan struct {
 	flat      bool // assignment is a full copy
 	plain     bool // it is, apart from the bytes of strings
 	settled   bool // it is for Recopy, which leaves most strings alone
+	isString  bool // its one operation is opString
 	built     bool
+	pins      bool // it is assigned a pointer, to memory of unknown size
 	hasMethod bool // a copy method runs on some part of the value itself
 
 	// How a value of this type behaves inside an interface.
@@ -61,7 +63,9 @@ const (
 	// such strings, so even Recopy does not share them.
 	opPrivateString
 
-	opArray        // count values of plan elem, in place
+	opArray // count values of plan elem, in place
+
+	// From here to opPrivateInterface, operations are nilable.
 	opPointer      // a pointer to plan elem
 	opErrorPointer // the same, where the pointer is an error, of plan self
 	opLock         // the same, where elem is a lock or an atomic number
@@ -90,6 +94,7 @@ const (
 // operations of the outermost one.
 type op struct {
 	kind         opKind
+	nilable      bool // it has nothing to do if its first word is nil
 	offset, size uintptr
 	count        int
 	elem, self   *plan

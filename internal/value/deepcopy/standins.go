@@ -59,7 +59,7 @@ func (w *walker) standInFor(v heldValue) error {
 	err := v.plan.Box(v.data).(error)
 	causes := standin.Causes(err, nil)
 	copies := make([]error, len(causes))
-	standIn = standin.New(w.text.copy(standin.Text(err)), copies, w.matcherLike(err, v))
+	standIn = standin.New(w.copyText(standin.Text(err)), copies, w.matcherLike(err, v))
 	walk.Put(&w.standIns, v, standIn)
 	if len(causes) > 0 {
 		w.schedule(For[error]().plan, unsafe.Pointer(&copies[0]), unsafe.Pointer(&causes[0]), len(causes))

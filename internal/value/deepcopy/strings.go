@@ -64,7 +64,8 @@ func (p *plan) copyLoneStrings(v unsafe.Pointer) bool {
 	return true
 }
 
-// A textArena holds the strings of one transfer.
+// A textArena holds the strings of one transfer, and in a tree pass its other small
+// pointer-free data.
 type textArena struct {
 	chunk []byte
 	used  int // of chunk
@@ -84,23 +85,41 @@ func (w *walker) copyString(s string) string {
 	if w.recopy {
 		return s
 	}
-	return w.text.copy(s)
+	return w.copyText(s)
 }
 
-func (a *textArena) copy(s string) string {
-	switch {
-	case len(s) == 0:
+// copyText returns the copy of s, even in Recopy.
+func (w *walker) copyText(s string) string {
+	if len(s) == 0 {
 		return ""
-	case constants.HasString(s):
+	}
+	if constants.HasString(s) {
 		return s
-	case len(s) >= longString:
+	}
+	w.batch.spend(uintptr(len(s)))
+	a := &w.text
+	if len(s) >= longString {
 		return a.copyLong(s)
-	case len(s) > len(a.chunk)-a.used:
+	}
+	if len(s) > len(a.chunk)-a.used {
 		a.grow(len(s))
 	}
 	to := a.chunk[a.used:]
 	a.used += copy(to, s)
 	return unsafe.String(unsafe.SliceData(to), len(s))
+}
+
+// copyData copies a little pointer-free memory into the arena, aligned as strictly
+// as any type of that size requires.
+func (a *textArena) copyData(src unsafe.Pointer, size uintptr) unsafe.Pointer {
+	align := int(min(size&-size, layout.WordSize))
+	if a.used = (a.used + align - 1) &^ (align - 1); int(size) > len(a.chunk)-a.used {
+		a.grow(int(size))
+	}
+	dst := unsafe.Pointer(&a.chunk[a.used])
+	a.used += int(size)
+	layout.CopyBytes(dst, src, size)
+	return dst
 }
 
 func (a *textArena) grow(need int) {
@@ -109,7 +128,7 @@ func (a *textArena) grow(need int) {
 	if size < need {
 		size = max(need, a.total, 32)
 	}
-	a.chunk, a.used = make([]byte, min(size, textChunk)), 0
+	a.chunk, a.used = make([]byte, (min(size, textChunk)+7)&^7), 0 // a multiple of 8 is aligned to 8
 }
 
 func (a *textArena) copyLong(s string) string {

@@ -3,6 +3,7 @@ package deepcopy
 import (
 	"maps"
 	"reflect"
+	"sync"
 	"unsafe"
 
 	"github.com/cloister-go/cloister/internal/value/layout"
@@ -21,17 +22,21 @@ type typedMap struct {
 var typedMaps = map[[2]reflect.Type]typedMap{}
 
 func init() {
-	addTypedMaps(copyStringPart)
-	addTypedMaps(assign[int])
-	addTypedMaps(assign[int64])
-	addTypedMaps(assign[uint64])
-	addTypedMap(copyStringPart, func(w *walker, p *plan, v any) any {
+	addTypedMaps("a", copyStringPart)
+	addTypedMaps(1, assign[int])
+	addTypedMaps(1, assign[int64])
+	addTypedMaps(1, assign[uint64])
+	addTypedMap("a", copyStringPart, func(w *walker, p *plan, v any) any {
+		switch v.(type) {
+		case nil, float64, bool:
+			return v
+		}
 		if p.flat {
 			return v
 		}
 		return w.copyAny(v)
 	})
-	addTypedMap(copyStringPart, func(w *walker, p *plan, v []string) (out []string) {
+	addTypedMap("a", copyStringPart, func(w *walker, p *plan, v []string) (out []string) {
 		if p.flat || v == nil {
 			return v
 		}
@@ -52,21 +57,42 @@ func copyStringPart(w *walker, p *plan, s string) string {
 	return w.copyString(s)
 }
 
-func addTypedMaps[K comparable](key partCopier[K]) {
-	addTypedMap(key, copyStringPart)
-	addTypedMap(key, assign[int])
-	addTypedMap(key, assign[int64])
-	addTypedMap(key, assign[float64])
-	addTypedMap(key, assign[bool])
-	addTypedMap(key, assign[struct{}])
+func addTypedMaps[K comparable](other K, key partCopier[K]) {
+	addTypedMap(other, key, copyStringPart)
+	addTypedMap(other, key, assign[int])
+	addTypedMap(other, key, assign[int64])
+	addTypedMap(other, key, assign[float64])
+	addTypedMap(other, key, assign[bool])
+	addTypedMap(other, key, assign[struct{}])
 }
 
-func addTypedMap[K comparable, V any](key partCopier[K], elem partCopier[V]) {
+// addTypedMap adds map[K]V. other is any key but the zero one.
+func addTypedMap[K comparable, V any](other K, key partCopier[K], elem partCopier[V]) {
 	word := func(m map[K]V) unsafe.Pointer { return layout.Load(unsafe.Pointer(&m)) }
+	known := sync.OnceValue(func() bool { return layout.KnowsSmallMaps[K, V](*new(K), other) })
+	groupOf := func(m unsafe.Pointer) *layout.Group[K, V] {
+		if !known() {
+			return nil
+		}
+		return layout.GroupOf[K, V](m)
+	}
 	typedMaps[[2]reflect.Type{reflect.TypeFor[K](), reflect.TypeFor[V]()}] = typedMap{
 		clone: func(src unsafe.Pointer) unsafe.Pointer { return word(maps.Clone(layout.MapAt[K, V](src))) },
-		make:  func(src unsafe.Pointer) unsafe.Pointer { return word(make(map[K]V, len(layout.MapAt[K, V](src)))) },
+		make: func(src unsafe.Pointer) unsafe.Pointer {
+			if groupOf(src) != nil {
+				return layout.NewSmallMap[K, V](src)
+			}
+			return word(make(map[K]V, len(layout.MapAt[K, V](src))))
+		},
 		fill: func(w *walker, p *plan, dst, src unsafe.Pointer) {
+			if from, to := groupOf(src), groupOf(dst); from != nil && to != nil {
+				for i := 0; i < layout.SmallMapLen && w.Err == nil; i++ {
+					if from.InUse(i) {
+						to.Slots[i].Key, to.Slots[i].Elem = key(w, p.key, from.Slots[i].Key), elem(w, p.elem, from.Slots[i].Elem)
+					}
+				}
+				return
+			}
 			to := layout.MapAt[K, V](dst)
 			for k, v := range layout.MapAt[K, V](src) {
 				if to[key(w, p.key, k)] = elem(w, p.elem, v); w.Err != nil {

@@ -22,6 +22,7 @@ type walker struct {
 	recopy bool // the source is a copy that Cloister has kept to itself
 
 	// State of the current pass.
+	tree      bool // see tree.go
 	queue     []task
 	waiters   []waiter
 	depth     int
@@ -38,8 +39,15 @@ type walker struct {
 	replace      replacement
 	copiedErrors bool // an error that a stand-in could replace had to be copied
 
-	heap      layout.Allocator
-	textHints [8]int // by the ID of the root's plan
+	heap  layout.Allocator
+	batch batch
+	hints [8]hint // by the ID of the root's plan
+}
+
+// A hint is what the last transfer of a type has taught. It affects only speed.
+type hint struct {
+	text     int // bytes of short strings and other small pointer-free data
+	skipTree int // transfers to go before the next tree pass
 }
 
 // A task is memory that has been allocated and still has to be filled.
@@ -56,15 +64,20 @@ const entries = -2
 // transfer fills the zero value at dst from src.
 func (w *walker) transfer(p *plan, dst, src unsafe.Pointer) (*Receipt, error) {
 	w.root = task{plan: p, dst: dst, src: src}
-	hint := &w.textHints[p.ID%uint32(len(w.textHints))]
-	w.text.hint = *hint
+	hint := &w.hints[p.ID%uint32(len(w.hints))]
+	w.text.hint, w.tree = hint.text, hint.skipTree == 0
 	for w.Run(w, p.Go); w.Err != nil && w.copiedErrors && w.replace < replaceAll; w.Run(w, p.Go) {
 		w.replace++
 		w.moves.abort()
 		w.Forget()
 		w.Restart()
 	}
-	if *hint = w.text.total + w.text.used; w.Err != nil {
+	if hint.skipTree > 0 {
+		hint.skipTree--
+	} else if !w.tree {
+		hint.skipTree = treeBackoff
+	}
+	if hint.text = w.text.total + w.text.used; w.Err != nil {
 		w.Forget() // a path through a block would not be the sender's
 		return nil, w.Locate(w, &p.Type, src)
 	}
@@ -77,6 +90,10 @@ func (w *walker) Pass() bool {
 		w.copyCall()
 	}
 	w.fill(w.root.plan, w.root.dst, w.root.src)
+	if w.Err == &notATree {
+		w.Restart()
+		return w.Pass()
+	}
 	w.drain(0)
 	if len(w.waiters) > 0 {
 		w.settleWeak()
@@ -94,6 +111,9 @@ func (w *walker) Restart() {
 // schedule runs a task now if the stack is shallow, and otherwise queues it.
 func (w *walker) schedule(p *plan, dst, src unsafe.Pointer, n int) {
 	if w.depth >= maxDepth || w.inKey {
+		if w.tree {
+			w.leaveTree()
+		}
 		w.queue = append(w.queue, task{p, dst, src, n, w.At})
 		return
 	}
@@ -139,7 +159,8 @@ func (w *walker) endPass() {
 	w.text.endPass()
 	w.waiters, w.standIns = nil, nil
 	w.depth, w.methods = 0, 0
-	w.inKey, w.inUse = false, false
+	w.inKey, w.inUse, w.tree = false, false, false
+	w.batch.release()
 }
 
 // release undoes the moves of a transfer that did not commit, lets go of both

@@ -18,6 +18,7 @@ type Type struct {
 	Direct      bool // in an interface it is the data word itself, with no box
 
 	make         func(n int) unsafe.Pointer // nil if allocating takes reflection
+	pointer      unsafe.Pointer             // the tag of *Go
 	slicePointer unsafe.Pointer             // the tag of *[]Go
 }
 
@@ -34,6 +35,7 @@ func Describe(t reflect.Type) Type {
 	d := Type{Go: t, Size: t.Size(), ID: described.Add(1), PointerFree: PointerFree(t), IsInterface: t.Kind() == reflect.Interface}
 	d.IsError = !d.IsInterface && t.Implements(ErrorType)
 	d.Direct = !d.IsInterface && !d.PointerFree && d.Size == WordSize && WordsOf(reflect.Zero(t).Interface()).Data == nil
+	d.pointer = Tag(reflect.PointerTo(t))
 	d.chooseAllocator()
 	return d
 }
@@ -61,7 +63,20 @@ func (t *Type) Element(base unsafe.Pointer, i int) unsafe.Pointer {
 }
 
 // Zero clears the value at v.
-func (t *Type) Zero(v unsafe.Pointer) { reflect.NewAt(t.Go, v).Elem().SetZero() }
+func (t *Type) Zero(v unsafe.Pointer) { t.at(v).SetZero() }
+
+// Move copies n values from src to dst, and clears them at src.
+func (t *Type) Move(dst, src unsafe.Pointer, n int) {
+	for i := range n {
+		from := t.at(t.Element(src, i))
+		t.at(t.Element(dst, i)).Set(from)
+		from.SetZero()
+	}
+}
+
+func (t *Type) at(v unsafe.Pointer) reflect.Value {
+	return reflect.ValueOf(Interface{t.pointer, v}.Value()).Elem()
+}
 
 // Box returns the empty interface that has this type and the given data word.
 func (t *Type) Box(data unsafe.Pointer) any { return Interface{Tag(t.Go), data}.Value() }

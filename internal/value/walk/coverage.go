@@ -2,11 +2,15 @@ package walk
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/cloister-go/cloister/internal/value/layout"
 )
 
-const pageSize = 4096
+const (
+	pageSize    = 4096
+	recentPages = 16
+)
 
 // A Coverage is a set of addresses: the source bytes that a pass has met. It
 // keeps a bit for each byte, in pages, so neighbouring objects share a cache
@@ -15,18 +19,28 @@ const pageSize = 4096
 // The first few ranges are only listed, as most transfers have no more.
 type Coverage struct {
 	listed int
-	list   [16]struct{ lo, hi uintptr }
-	paged  bool // the list has been moved into the pages
+	list   [32]span
+	// hulls spare most searches of the list. Each encloses the ranges that start in
+	// some pages, which says nothing once a range spans pages.
+	hulls      [recentPages]span
+	spansPages bool
+	paged      bool // the list has been moved into the pages
 
 	pages   []page // open addressing; the length is zero or a power of two
 	spare   []page // the table before the last growth, kept for its memory
 	used    int
 	bitmaps []bitmap
 
-	// The page that bitmapOf returned last; no object lives in page zero.
-	lastNumber uintptr
-	last       *bitmap
+	// Pages that bitmapOf has returned, by their numbers. No object lives in page zero.
+	recent [recentPages]struct {
+		number uintptr
+		bitmap *bitmap
+	}
 }
+
+type span struct{ lo, hi uintptr }
+
+func (s span) overlaps(lo, hi uintptr) bool { return max(lo, s.lo) < min(hi, s.hi) }
 
 type bitmap [pageSize / 64]uint64
 
@@ -42,12 +56,21 @@ type page struct {
 // changes nothing.
 func (c *Coverage) Claim(lo, hi uintptr) bool {
 	if c.listed < len(c.list) && !c.paged {
-		for _, r := range c.list[:c.listed] {
-			if max(lo, r.lo) < min(hi, r.hi) {
+		hull := &c.hulls[lo/pageSize%recentPages]
+		switch {
+		case lo/pageSize != (hi-1)/pageSize:
+			c.spansPages = true
+			fallthrough
+		case c.spansPages || hull.overlaps(lo, hi):
+			if slices.ContainsFunc(c.list[:c.listed], func(r span) bool { return r.overlaps(lo, hi) }) {
 				return false
 			}
 		}
-		c.list[c.listed].lo, c.list[c.listed].hi = lo, hi
+		if hull.hi == 0 {
+			hull.lo = lo
+		}
+		hull.lo, hull.hi = min(hull.lo, lo), max(hull.hi, hi)
+		c.list[c.listed] = span{lo, hi}
 		c.listed++
 		return true
 	}
@@ -60,8 +83,9 @@ func (c *Coverage) Claim(lo, hi uintptr) bool {
 		c.Mark(lo, hi)
 		return true
 	}
-	b := c.last
-	if number != c.lastNumber {
+	recent := &c.recent[number%recentPages]
+	b := recent.bitmap
+	if number != recent.number {
 		if b = c.bitmapOf(number); b == nil {
 			return false
 		}
@@ -128,7 +152,7 @@ func (c *Coverage) Mark(lo, hi uintptr) {
 			p := c.page(number)
 			end = max(end, p.fullUntil*pageSize)
 			p.fullUntil = max(p.fullUntil, hi/pageSize)
-			c.lastNumber = 0
+			clear(c.recent[:])
 		} else if b := c.bitmapOf(number); b != nil {
 			b.mark(lo, end)
 		}
@@ -146,12 +170,14 @@ func (c *Coverage) bitmapOf(number uintptr) *bitmap {
 		n := len(c.bitmaps)
 		if n == cap(c.bitmaps) {
 			c.bitmaps = append(make([]bitmap, 0, max(8, 2*n)), c.bitmaps...)
+			clear(c.recent[:])
 		}
 		c.bitmaps = c.bitmaps[:n+1] // reset left it zero
 		p.bitmap = n + 1
 	}
-	c.lastNumber, c.last = number, &c.bitmaps[p.bitmap-1]
-	return c.last
+	recent := &c.recent[number%recentPages]
+	recent.number, recent.bitmap = number, &c.bitmaps[p.bitmap-1]
+	return recent.bitmap
 }
 
 // page returns the slot of a page, adding it if need be. The pointer is valid
@@ -187,7 +213,10 @@ func (c *Coverage) grow() {
 }
 
 func (c *Coverage) reset() {
-	if c.listed = 0; !c.paged {
+	if c.listed > 0 {
+		clear(c.hulls[:])
+	}
+	if c.listed, c.spansPages = 0, false; !c.paged {
 		return
 	}
 	if c.used > keptBytes/pageSize*8 {
@@ -195,7 +224,8 @@ func (c *Coverage) reset() {
 		return
 	}
 	c.pages, c.bitmaps = c.pages[:0], Recycle(c.bitmaps)
-	c.paged, c.used, c.lastNumber, c.last = false, 0, 0, nil
+	c.paged, c.used = false, 0
+	clear(c.recent[:])
 }
 
 // word returns the word of b that holds lo's bit, and the mask of the bits in

@@ -1,0 +1,153 @@
+package deepcopy
+
+import (
+	"math/bits"
+	"unsafe"
+
+	"github.com/cloister-go/cloister/internal/value/rules"
+	"github.com/cloister-go/cloister/internal/value/walk"
+)
+
+// Most values are trees: nothing in them is reached twice. So the first pass of a
+// transfer is a tree pass, which keeps no identity table, and gives way to an
+// ordinary pass as soon as it meets anything twice.
+//
+// In a tree, small objects can be allocated together, which saves most of a copy's
+// time. But the collector keeps a whole allocation alive for any one part, with
+// all that the other parts refer to. So objects share slabs only within a batch,
+// under this invariant: an object stays in a slab only if everything below it was
+// allocated in the same batch, and a batch ends at batchBytes. That is known once
+// the object has been filled. If it turns out otherwise the object moves to an
+// allocation of its own, which is safe because nothing points to it yet.
+
+const (
+	batchBytes = 4 << 10
+	// maxShared is the size of the largest object that shares an allocation.
+	maxShared = 512
+	// treeBackoff is how many transfers of a type skip the tree pass after one fails.
+	treeBackoff = 32
+)
+
+// notATree ends a tree pass. It never leaves the package, and is never written.
+var notATree rules.Refusal
+
+func (w *walker) leaveTree() {
+	if w.Err == nil {
+		w.Err = &notATree
+	}
+}
+
+// A batch is the allocator of a tree pass.
+type batch struct {
+	number uint64
+	spent  uintptr  // bytes that this batch's objects keep alive
+	slabs  [64]slab // by the ID of their plans
+	inUse  uint64   // a bit for each slab that refers to memory
+}
+
+// A slab is an array of one type, from which values are handed out in order.
+type slab struct {
+	id         uint32 // of the plan
+	batch      uint64
+	data       unsafe.Pointer
+	used, size int
+	// asked is how many values of the type this batch has wanted, and last how many
+	// the one before did, which may belong to an earlier transfer. expected is the
+	// lower of the last two counts.
+	asked, last, expected int
+	useful                bool // one of this batch's could stay in a slab
+}
+
+// spend notes that the objects being filled keep size more bytes alive.
+func (b *batch) spend(size uintptr) {
+	if b.spent += size; b.spent > batchBytes {
+		b.end()
+	}
+}
+
+func (b *batch) end() { b.number, b.spent = b.number+1, 0 }
+
+// release lets go of the copy's memory, and keeps the counts.
+func (b *batch) release() {
+	for ; b.inUse != 0; b.inUse &= b.inUse - 1 {
+		b.slabs[bits.TrailingZeros64(b.inUse)].data = nil
+	}
+	b.end()
+}
+
+// takeNew starts a new slab in s and returns n values from it, or returns nil if a
+// slab is not worth making.
+func (w *walker) takeNew(s *slab, p *plan, n int) unsafe.Pointer {
+	if s.id != p.ID || s.batch != w.batch.number {
+		last := 0
+		if s.id == p.ID && s.useful {
+			last = s.asked
+		}
+		*s = slab{id: p.ID, batch: w.batch.number, expected: min(last, s.last), last: last}
+	}
+	s.asked += n
+	more := s.expected - s.asked
+	if more < 0 && s.useful {
+		more = s.asked / 2
+	}
+	if more = min(more, int((batchBytes-w.batch.spent)/p.Size)); more <= 0 {
+		return nil
+	}
+	s.data, s.used, s.size = w.heap.New(&p.Type, n+more), n, n+more
+	w.batch.inUse |= 1 << (p.ID % 64)
+	return s.data
+}
+
+// branch is duplicate for a tree pass. The n values at src take size bytes.
+func (w *walker) branch(p *plan, src unsafe.Pointer, n int, size uintptr) unsafe.Pointer {
+	w.batch.spend(size)
+	// The object that the receiver is handed has an allocation to itself, so that it
+	// is freed on its own and can be given a finalizer.
+	alone := size > maxShared || w.depth == 0 && n == walk.Single
+	if p.bulk != nil {
+		if alone {
+			return p.bulk(src, size)
+		}
+		return w.text.copyData(src, size)
+	}
+	var dst unsafe.Pointer
+	s, count, started := &w.batch.slabs[p.ID%64], walk.Count(n), w.batch.number
+	switch {
+	case alone:
+	case s.batch == started && s.id == p.ID && s.used+count <= s.size:
+		dst = p.Element(s.data, s.used)
+		s.used, s.asked = s.used+count, s.asked+count
+	default:
+		dst = w.takeNew(s, p, count)
+	}
+	inSlab := dst != nil
+	if !inSlab {
+		dst = w.heap.New(&p.Type, count)
+	}
+	switch {
+	case p.isString:
+		to, from := unsafe.Slice((*string)(dst), count), unsafe.Slice((*string)(src), count)
+		for i := range to {
+			to[i] = w.copyString(from[i])
+		}
+	case w.depth >= maxDepth || w.inKey:
+		w.leaveTree()
+	default:
+		w.depth++
+		for i := 0; i < count && w.Err == nil; i++ {
+			w.execute(p.ops, p.Element(dst, i), p.Element(src, i))
+		}
+		w.depth--
+	}
+	if p.pins {
+		w.batch.end()
+	}
+	if w.batch.number == started {
+		s.useful = true
+	} else if inSlab {
+		own := w.heap.New(&p.Type, count)
+		p.Move(own, dst, count)
+		return own
+	}
+	return dst
+}
