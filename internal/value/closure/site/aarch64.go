@@ -88,12 +88,11 @@ func effectsARM64(inst arm64asm.Inst, pc uintptr) ([]effect, bool) {
 			return []effect{{op: opSet, reg: to.base, base: from.base}}, true
 		}
 	case arm64asm.LDR, arm64asm.LDRB, arm64asm.LDRH, arm64asm.LDRSB, arm64asm.LDRSH, arm64asm.LDRSW:
-		if from.kind != memoryOperand {
-			return nil, false
-		}
-		if inst.Op == arm64asm.LDR && to.kind == wordOperand {
+		if inst.Op == arm64asm.LDR && to.kind == wordOperand && from.kind == memoryOperand {
 			return []effect{{op: opLoad, reg: to.base, base: from.base, offset: x.bits(10, 12) * 8}}, true
 		}
+		_, indexed := inst.Args[1].(arm64asm.MemExtend)
+		return forgetResult(x, to), from.kind == memoryOperand || indexed
 	case arm64asm.STR, arm64asm.STRB, arm64asm.STRH:
 		width := uintptr(1) << x.bits(30, 2)
 		if to.kind == vectorOperand && x.bits(23, 1) == 1 {
@@ -111,15 +110,27 @@ func effectsARM64(inst arm64asm.Inst, pc uintptr) ([]effect, bool) {
 			{op: opLoad, reg: to.base, base: scratch, offset: offset},
 			{op: opLoad, reg: from.base, base: scratch, offset: offset + 8},
 		}, at.kind == memoryOperand && to.kind == wordOperand && from.kind == wordOperand
-	case arm64asm.ORR, arm64asm.MOVK, arm64asm.FMOV:
 	default:
-		return nil, false
 	}
-	// What is left writes only its first operand, with a value of no interest.
-	if to.kind == wordOperand || to.kind == partOperand {
-		return []effect{forget(to.base)}, true
+	// One STP may store the code together with the first capture, and then whatever
+	// computes that capture comes before the store.
+	return forgetResult(x, to), x.computes()
+}
+
+// computes reports whether x is in one of the groups for data processing, whose
+// members write one register or the flags, and nothing else.
+func (x encoding) computes() bool {
+	const withImmediate, withRegisters, withVectors = 0b100, 0b101, 0b111
+	return x.bits(26, 3) == withImmediate || x.bits(25, 3) == withRegisters || x.bits(25, 3) == withVectors
+}
+
+// forgetResult returns the effect of an instruction whose first operand is first.
+// If that is where its result goes, the lowest bits of x have the same number.
+func forgetResult(x encoding, first operand) []effect {
+	if (first.kind == wordOperand || first.kind == partOperand) && uintptr(first.base) == x.bits(0, 5) {
+		return []effect{forget(first.base)}
 	}
-	return nil, to.kind == vectorOperand || inst.Args[0] == arm64asm.XZR || inst.Args[0] == arm64asm.WZR
+	return nil
 }
 
 func storeARM64(from, at operand, offset, width uintptr) effect {
@@ -134,10 +145,14 @@ func storeARM64(from, at operand, offset, width uintptr) effect {
 func operandARM64(arg arm64asm.Arg) operand {
 	switch arg := arg.(type) {
 	case arm64asm.RegSP:
-		if arm64asm.Reg(arg) == arm64asm.SP {
+		switch arm64asm.Reg(arg) {
+		case arm64asm.SP:
 			return operand{kind: wordOperand, base: 31}
+		case arm64asm.WSP:
+			return operand{kind: partOperand, base: 31}
+		default:
+			return operandARM64(arm64asm.Reg(arg))
 		}
-		return operandARM64(arm64asm.Reg(arg))
 	case arm64asm.Reg:
 		switch {
 		case arm64asm.X0 <= arg && arg <= arm64asm.X30:

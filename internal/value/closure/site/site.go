@@ -76,7 +76,7 @@ const (
 	// overlap is enough to hold a reference that begins at the end of a chunk.
 	overlap = 8
 	// reach is the most code between the load of the type and the store.
-	reach = 256
+	reach = 1024
 )
 
 // Find returns a site that makes the closure with the given code. It searches

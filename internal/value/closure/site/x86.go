@@ -85,7 +85,7 @@ func effectsAMD64(inst x86asm.Inst, next uintptr) ([]effect, bool) {
 			return []effect{{op: opStore, reg: from.base, base: to.base, offset: to.offset, width: 8}}, true
 		}
 	case x86asm.MOVZX, x86asm.MOVSX, x86asm.MOVSXD, x86asm.MOVUPS, x86asm.MOVSD_XMM, x86asm.MOVSS,
-		x86asm.XOR, x86asm.XORPS:
+		x86asm.XOR, x86asm.XORPS, x86asm.ADD, x86asm.SUB, x86asm.AND, x86asm.OR, x86asm.SHL, x86asm.SHR, x86asm.SAR:
 	default:
 		return nil, false
 	}

@@ -46,6 +46,7 @@ func awkward(n int, f float64, s string, p *int) int {
 
 	kept[2], kept[3] = adder(n*3+1), adder(n>>2^total)
 	total += adder(n)()
+	kept[14] = adder(n/7 + n*31 - min(n, total)<<(n&3) + int(f*1.5)) // computed after the allocation
 
 	kept[4], kept[5], kept[6] = pair{f * 2, f / 3, p}.size, wide{n: n}.size, huge{}.size
 	kept[7], kept[8], kept[9], kept[10] = ignore(n), ignore(s), ignore(p), ignore(pair{})
