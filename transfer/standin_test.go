@@ -72,10 +72,8 @@ func (e *statusWrapper) Unwrap() error { return e.Err }
 func TestAStandInHidesNoOtherRefusal(t *testing.T) {
 	assert.Equal(t, "value[1]", mustRefuse(t, []any{live(nil), make(chan int)}).Path)
 	assert.Equal(t, "liveError.conn", mustRefuse(t, live(nil)).Path)
-	mustRefuse[interface {
-		error
-		Is(error) bool
-	}](t, live(nil))
+	type matcher interface{ Is(error) bool } // a stand-in fits only in an error or an any
+	assert.Equal(t, "liveError.conn", mustRefuse[matcher](t, live(nil)).Path)
 }
 
 func TestManyAndDeepStandIns(t *testing.T) {

@@ -105,11 +105,12 @@ func (w *walker) fillRare(o *op, d, s unsafe.Pointer) {
 	case opLogValue:
 		w.fillLogValue(o.elem, d, s)
 	case opWeak, opMethod:
-		if w.tree {
+		switch {
+		case w.tree:
 			w.leaveTree() // they depend on the identity table, and on where objects are
-		} else if o.kind == opWeak {
+		case o.kind == opWeak:
 			w.fillWeak(o.self, d, s)
-		} else {
+		default:
 			w.callMethod(o, d, s)
 		}
 	case opMove:

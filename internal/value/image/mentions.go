@@ -18,7 +18,8 @@ type Mention struct {
 	// Package is the one whose source has the instruction. Compiled is the one whose
 	// function it is part of, which differs if it was inlined.
 	Package, Compiled string
-	// Compared says that the instruction tests a pointer against the variable.
+	// Compared says that the instruction tests a pointer against the variable. It
+	// can miss a test that comes several instructions after the variable is read.
 	Compared bool
 }
 
@@ -28,7 +29,7 @@ type Mention struct {
 func Mentions(p unsafe.Pointer) (mentions []Mention) {
 	for m := firstModule(); m != nil; m = m.nextModule() {
 		for _, u := range usesIn(m) {
-			if u.variable != uintptr(p) && (u.variable%8 != 0 || load(Pointer(u.variable)) != uintptr(p)) {
+			if !m.leadsTo(u.variable, uintptr(p)) {
 				continue
 			}
 			if f := runtime.FuncForPC(u.pc); f != nil {
@@ -37,6 +38,17 @@ func Mentions(p unsafe.Pointer) (mentions []Mention) {
 		}
 	}
 	return mentions
+}
+
+// leadsTo reports whether a variable of m is at p, or is a pointer or an interface
+// that holds p.
+func (m *Module) leadsTo(variable, p uintptr) bool {
+	const wordSize = unsafe.Sizeof(p)
+	if variable == p || variable%wordSize != 0 {
+		return variable == p
+	}
+	first, second := load(Pointer(variable)), variable+wordSize
+	return first == p || m.constants.Has(first) && m.hasVariable(second) && load(Pointer(second)) == p
 }
 
 // packageOf returns the import path in a name such as a/b%2ev2.(*T[...]).M.

@@ -20,7 +20,7 @@ var (
 func makeInt() *int { return new(int) }
 
 //go:noinline
-func isHeldMarker(p *int) bool { return p == heldMarker }
+func isHeldMarker(p *int) bool { return p == heldMarker && *makeInt() == 0 }
 
 //go:noinline
 func isPlainMarker(p *int) bool { return p == &plainMarker }
