@@ -1,141 +1,139 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"slices"
+	"strings"
 	"time"
-
-	proto "github.com/asynkron/protoactor-go/actor"
 
 	"github.com/cloister-go/cloister/actor"
 )
 
 func init() { register(40, actorRows) }
 
-// A note is the small struct that the actors are sent. One that is Last is answered.
-type note struct {
-	ID, Amount int
-	Last       bool
-}
-
-func newAdder(context.Context, int) (actor.Actor[note, int], error) {
-	sum := 0
-	return actor.Func[note, int](func(_ context.Context, n note) (int, error) {
-		sum += n.Amount
-		return sum, nil
-	}), nil
-}
-
-var protoAdder = proto.PropsFromProducer(func() proto.Actor {
-	sum := 0
-	return proto.ReceiveFunc(func(c proto.Context) {
-		if n, ok := c.Message().(note); ok {
-			if sum += n.Amount; n.Last {
-				c.Respond(sum)
-			}
-		}
-	})
-})
-
-func protoAsk(pid *proto.PID, msg any) any {
-	return must(protoSystem().Root.RequestFuture(pid, msg, time.Minute).Result())
-}
-
-// A lodging is where a row's actors live: threads of their own if it is 0, or else
-// a group of that many.
-type lodging int
-
-func (l lodging) String() string {
-	switch l {
-	case 0:
-		return "own threads"
-	case 1:
-		return "1 shared thread"
+// actorRow sets ours against locked goroutines if it is pinned, and else against Proto.Actor.
+// Groups have no targets.
+func actorRow(where placement, name string, ops int, ours, lockedPeer, protoPeer contender) row {
+	r := row{group: where.group("actors"), name: name, ops: ops, ours: ours, peers: []contender{protoPeer}}
+	switch where {
+	case pinned:
+		r.peers, r.targets = []contender{lockedPeer}, []target{timesBest(1)}
+	case unpinned:
+		r.targets = []target{timesBest(1)}
+	default:
+		r.group, r.name = "Grouped actors", name+", "+strings.ToLower(string(where))
 	}
-	return fmt.Sprint(int(l), " shared threads")
+	return r
 }
 
-// contender gives prepare the option that lodges an actor.
-func (l lodging) contender(prepare func(home actor.Option) (run, done func())) contender {
-	return contender{"Cloister", func() (func(), func()) {
-		if l == 0 {
-			return prepare(nil)
+// A sending is some senders that each tell an adder so many notes, and then ask for the sum.
+type sending struct{ senders, tells int }
+
+// round gives each sender its own pair of functions from connect.
+func (s sending) round(connect func() (tell func(note), ask func(note) int)) func() {
+	rounds := make([]func(), s.senders)
+	for i := range rounds {
+		tell, ask := connect()
+		sum := 0
+		rounds[i] = func() {
+			for id := range s.tells {
+				tell(note{ID: id, Amount: 1})
+			}
+			least := sum + s.tells + 1
+			sum = ask(note{Amount: 1, Last: true})
+			expect(sum >= least, true)
 		}
-		g := must(actor.NewGroup(int(l)))
-		run, _ := prepare(actor.WithGroup(g))
-		return run, func() { check(g.Close(background)) }
+	}
+	return together(rounds)
+}
+
+func (s sending) toProto() contender {
+	return contender{"Proto.Actor", func() (func(), func()) {
+		root := protoSystem().Root
+		pid := root.Spawn(protoAdder)
+		return s.round(func() (func(note), func(note) int) {
+			return func(n note) { root.Send(pid, n) }, func(n note) int { return protoAsk(pid, n).(int) }
+		}), protoStopping(pid)
 	}}
 }
 
-func stopping[M, R any](refs ...*actor.Ref[M, R]) func() {
-	return func() {
-		for _, r := range refs {
-			check(r.Stop(background))
-		}
-	}
+func (s sending) row(where placement, name string) row {
+	ours := where.withActors(func(home actor.Option) (func(), func()) {
+		r := must(actor.Spawn(background, newAdder, 0, home))
+		return s.round(func() (func(note), func(note) int) {
+			return func(n note) { check(r.Tell(background, n)) }, func(n note) int { return must(r.Ask(background, n)) }
+		}), stopping(r)
+	})
+	lockedPeer := contender{locked, func() (func(), func()) {
+		letters, done := make(chan letter, mailboxSize), make(chan struct{})
+		go lockedAdder(letters, done)
+		return s.round(func() (func(note), func(note) int) {
+			answer := make(chan int, 1)
+			return func(n note) { letters <- letter{note: n} }, func(n note) int { letters <- letter{n, answer}; return <-answer }
+		}), func() { close(letters); <-done }
+	}}
+	return actorRow(where, name, s.senders*max(s.tells, 1), ours, lockedPeer, s.toProto())
 }
 
-func protoStopping(pids ...*proto.PID) func() {
-	return func() {
-		for _, pid := range pids {
-			check(protoSystem().Root.StopFuture(pid).Wait())
-		}
+// headline is a row with higher targets: a multiple of Proto.Actor's speed for either
+// placement, and if pinned six times that of locked goroutines.
+func (s sending) headline(where placement, name string, unpinnedGoal, pinnedGoal float64) row {
+	r := s.row(where, name)
+	switch where {
+	case unpinned:
+		r.targets = []target{timesBest(unpinnedGoal)}
+	case pinned:
+		r.targets = []target{timesBest(6)}
+		r = r.alsoAgainst(s.toProto(), pinnedGoal)
 	}
+	return r
 }
 
-// sendRow has each of some senders send tells notes, and then ask for the sum.
-func sendRow(name string, l lodging, senders, tells int, targets ...target) row {
-	round := func(tell, ask func(note)) func() {
-		return together(slices.Repeat([]func(){func() {
-			for i := range tells {
-				tell(note{ID: i, Amount: 1})
-			}
-			ask(note{Last: true})
-		}}, senders))
-	}
-	return row{
-		group: "Actor", name: name + ", " + l.String(), ops: senders * max(tells, 1), targets: targets,
-		ours: l.contender(func(home actor.Option) (func(), func()) {
+func spawnRow(where placement) row {
+	ours := where.withActors(func(home actor.Option) (func(), func()) {
+		return func() {
 			r := must(actor.Spawn(background, newAdder, 0, home))
-			return round(func(n note) { check(r.Tell(background, n)) }, func(n note) { must(r.Ask(background, n)) }), stopping(r)
-		}),
-		peers: []contender{{"Proto.Actor", func() (func(), func()) {
-			root := protoSystem().Root
+			expect(must(r.Ask(background, note{Amount: 1})), 1)
+			check(r.Stop(background))
+		}, nil
+	})
+	r := actorRow(where, "spawn, ask and stop", 1, ours, plain(locked, func() {
+		letters, answer, done := make(chan letter, 1), make(chan int, 1), make(chan struct{})
+		go lockedAdder(letters, done)
+		letters <- letter{note{Amount: 1, Last: true}, answer}
+		expect(<-answer, 1)
+		close(letters)
+		<-done
+	}), contender{"Proto.Actor", func() (func(), func()) {
+		root := protoSystem().Root
+		return func() {
 			pid := root.Spawn(protoAdder)
-			return round(func(n note) { root.Send(pid, n) }, func(n note) { protoAsk(pid, n) }), protoStopping(pid)
-		}}},
-	}
-}
-
-func spawnRow(l lodging) row {
-	return row{
-		group: "Actor", name: "spawn, ask and stop, " + l.String(), ops: 1,
-		ours: l.contender(func(home actor.Option) (func(), func()) {
-			return func() {
-				r := must(actor.Spawn(background, newAdder, 0, home))
-				must(r.Ask(background, note{}))
-				check(r.Stop(background))
-			}, nil
-		}),
-		peers: []contender{plain("Proto.Actor", func() {
-			pid := protoSystem().Root.Spawn(protoAdder)
-			protoAsk(pid, note{Last: true})
+			expect(protoAsk(pid, note{Amount: 1, Last: true}), any(1))
 			protoStopping(pid)()
-		})},
+		}, nil
+	}})
+	if where == pinned {
+		r.targets = []target{timesBest(0.8)}
 	}
+	return r
 }
 
-func actorRows() []row {
-	return []row{
-		sendRow("Tell", 0, 1, 20_000, timesBest(2), allocsAtMost(0)),
-		sendRow("Ask", 0, 1, 0, timesBest(4)),
-		sendRow("Tell", 1, 1, 20_000),
-		sendRow("Ask", 1, 1, 0),
-		sendRow("Tell from 64 senders", 0, 64, 1000),
-		sendRow("Tell from 64 senders", 1, 64, 1000),
-		ringRow("ping-pong", 0, 2), ringRow("ping-pong", 1, 2), ringRow("ping-pong", 2, 2),
-		ringRow("ring of 100", 0, 100), ringRow("ring of 100", 1, 100), ringRow("ring of 100", 2, 100),
-		spawnRow(0), spawnRow(2),
+func actorRows() (rows []row) {
+	tell, ask := sending{1, sized(20_000)}, sending{1, 0}
+	for _, where := range []placement{unpinned, pinned} {
+		idle := ask.row(where, "Ask after 1 ms idle")
+		idle.latency, idle.gap = true, time.Millisecond
+		rows = append(rows,
+			tell.headline(where, "Tell", 2, 1.3),
+			ask.headline(where, "Ask", 4, 2.8),
+			sending{64, sized(500)}.row(where, "Tell from 64 senders"),
+			idle,
+			onOneProcessor(ask.row(where, "Ask")),
+			ringRow(where, 2), ringRow(where, max(sized(100), 3)),
+			spawnRow(where),
+		)
 	}
+	return append(rows,
+		tell.row(groupOfOne, "Tell"), ask.row(groupOfOne, "Ask"),
+		ringRow(groupOfOne, max(sized(100), 3)), ringRow(groupOfTwo, 2), ringRow(groupOfTwo, max(sized(100), 3)),
+		spawnRow(groupOfTwo),
+	)
 }

@@ -15,7 +15,10 @@ import (
 	"github.com/cloister-go/cloister/transfer"
 )
 
-func init() { register(90, callRows) }
+func init() {
+	register(90, inBothPlacements(callRows))
+	register(95, futureRows)
+}
 
 var counter = actor.NewLocal[int](nil)
 
@@ -39,22 +42,21 @@ func forkJoin(ctx context.Context, s split) (int, error) {
 	return must(left.Await(ctx)) + must(right.Await(ctx)), nil
 }
 
-func onPool(name string, ops int, run func(p *threadpool.Pool), opts ...threadpool.Option) row {
-	return row{group: "Other calls", name: name, ops: ops, ours: contender{"Cloister", func() (func(), func()) {
-		p := must(threadpool.New(2, opts...))
-		return func() { run(p) }, p.Close
-	}}}
+func (where placement) onPool(name string, ops int, run func(p *threadpool.Pool), opts ...threadpool.Option) row {
+	return row{group: where.group("calls"), name: name, ops: ops, ours: where.withPool(func(p *threadpool.Pool) func() {
+		return func() { run(p) }
+	}, opts...)}
+}
+
+func (where placement) onActor(name string, run func(r *actor.Ref[note, int])) row {
+	return row{group: where.group("calls"), name: name, ops: 1, ours: where.withActors(func(home actor.Option) (func(), func()) {
+		r := must(actor.Spawn(background, newAdder, 0, home, actor.WithName("adder")))
+		return func() { run(r) }, stopping(r)
+	})}
 }
 
 func alone(name string, ops int, run func()) row {
-	return row{group: "Other calls", name: name, ops: ops, ours: plain("Cloister", run)}
-}
-
-func onActor(name string, ops int, run func(r *actor.Ref[note, int])) row {
-	return row{group: "Other calls", name: name, ops: ops, ours: lodging(0).contender(func(actor.Option) (func(), func()) {
-		r := must(actor.Spawn(background, newAdder, 0, actor.WithName("adder")))
-		return func() { run(r) }, stopping(r)
-	})}
+	return row{group: "Futures and channels", name: name, ops: ops, ours: plain("Cloister", run)}
 }
 
 func submitAll(p *threadpool.Pool, n int, submit func(context.Context, *threadpool.Pool, func(context.Context, int) (int, error), int) (*future.Future[int], error)) {
@@ -66,37 +68,43 @@ func submitAll(p *threadpool.Pool, n int, submit func(context.Context, *threadpo
 }
 
 // callRows time the calls that have no counterpart among the peers.
-func callRows() []row {
-	items, keyed := make([]int, 10_000), map[int]int{}
+func callRows(where placement) []row {
+	items, keyed := make([]int, sized(10_000)), map[int]int{}
 	for i := range items {
 		keyed[i] = 0
 	}
-	ch := must(transfer.NewChannel[note](0))
-	rows := []row{
-		alone("New and Close, 2 workers", 1, func() { must(threadpool.New(2)).Close() }),
-		onPool("Reload, 2 workers", 1, func(p *threadpool.Pool) { check(p.Reload(background)) }),
-		onPool("Resize by one worker", 2, func(p *threadpool.Pool) { check(p.Resize(background, 3)); check(p.Resize(background, 2)) }),
-		onPool("Stats", 1, func(p *threadpool.Pool) { p.Stats() }),
-		onPool("TrySubmit and All, per task", 1000, func(p *threadpool.Pool) { submitAll(p, 1000, threadpool.TrySubmit) }, threadpool.WithQueueSize(1000)),
-		onPool("Submit with metrics on, per task", 1000, func(p *threadpool.Pool) { submitAll(p, 1000, threadpool.Submit) },
+	return []row{
+		where.onPool("New and Close, 2 workers", 1, func(*threadpool.Pool) { where.newPool(2).Close() }),
+		where.onPool("Reload, 2 workers", 1, func(p *threadpool.Pool) { check(p.Reload(background)) }),
+		where.onPool("Resize by one worker", 2, func(p *threadpool.Pool) { check(p.Resize(background, 3)); check(p.Resize(background, 2)) }),
+		where.onPool("Stats", 1, func(p *threadpool.Pool) { p.Stats() }),
+		where.onPool("TrySubmit and All, per task", 1000, func(p *threadpool.Pool) { submitAll(p, 1000, threadpool.TrySubmit) }, threadpool.WithQueueSize(1000)),
+		where.onPool("Submit with metrics on, per task", 1000, func(p *threadpool.Pool) { submitAll(p, 1000, threadpool.Submit) },
 			threadpool.WithMeterProvider(metric.NewMeterProvider(metric.WithReader(metric.NewManualReader())))),
-		onPool("Submit and Cancel", 1, func(p *threadpool.Pool) { must(threadpool.Submit(background, p, burnTask, 0)).Cancel() }),
-		onPool("nested Submit and Await, per task", 2047, func(p *threadpool.Pool) {
+		where.onPool("Submit and Cancel", 1, func(p *threadpool.Pool) { must(threadpool.Submit(background, p, burnTask, 0)).Cancel() }),
+		where.onPool("nested Submit and Await, per task", 2047, func(p *threadpool.Pool) {
 			expect(must(must(threadpool.Submit(background, p, forkJoin, split{p, 10})).Await(background)), 1024)
 		}),
-		onPool("a panic and the restart", 1, func(p *threadpool.Pool) { <-must(threadpool.Submit(background, p, fails, 0)).Done() },
+		where.onPool("a panic and the restart", 1, func(p *threadpool.Pool) { <-must(threadpool.Submit(background, p, fails, 0)).Done() },
 			threadpool.WithPanicHandler(func(*supervision.RemoteException) {})),
-		onPool("MapWith, per item", len(items), func(p *threadpool.Pool) { must(threadpool.MapWith(background, p, 1, items, addEnv)) }),
-		onPool("MapValues, per item", len(items), func(p *threadpool.Pool) { must(threadpool.MapValues(background, p, keyed, burnTask)) }),
-		onPool("Stream with a live source, per item", 1000, func(p *threadpool.Pool) {
-			for v, err := range threadpool.Stream(background, p, slices.Values(items[:1000]), burnTask, threadpool.WithLiveSource()) {
+		where.onPool("MapWith, per item", len(items), func(p *threadpool.Pool) { must(threadpool.MapWith(background, p, 1, items, addEnv)) }),
+		where.onPool("MapValues, per item", len(items), func(p *threadpool.Pool) { must(threadpool.MapValues(background, p, keyed, burnTask)) }),
+		where.onPool("Stream with a live source, per item", len(items), func(p *threadpool.Pool) {
+			for v, err := range threadpool.Stream(background, p, slices.Values(items), burnTask, threadpool.WithLiveSource()) {
 				must(v, err)
 			}
 		}),
-		onPool("Local.Get, in a Map on 2 workers", len(items), func(p *threadpool.Pool) { must(threadpool.Map(background, p, items, readLocal)) }),
-		onActor("Request and Await", 1, func(r *actor.Ref[note, int]) { must(must(r.Request(background, note{})).Await(background)) }),
-		onActor("Lookup", 1, func(*actor.Ref[note, int]) { must(actor.Lookup[note, int]("adder")) }),
-		onActor("TellAfter and its stop", 1, func(r *actor.Ref[note, int]) { must(r.TellAfter(time.Hour, note{}))() }),
+		where.onPool("Local.Get, in a Map on 2 workers", len(items), func(p *threadpool.Pool) { must(threadpool.Map(background, p, items, readLocal)) }),
+		where.onActor("Request and Await", func(r *actor.Ref[note, int]) { must(must(r.Request(background, note{})).Await(background)) }),
+		where.onActor("Lookup", func(*actor.Ref[note, int]) { must(actor.Lookup[note, int]("adder")) }),
+		where.onActor("TellAfter and its stop", func(r *actor.Ref[note, int]) { must(r.TellAfter(time.Hour, note{}))() }),
+	}
+}
+
+// futureRows time the calls that involve no worker or actor.
+func futureRows() []row {
+	ch := must(transfer.NewChannel[note](0))
+	rows := []row{
 		alone("Channel TrySend and TryRecv", 1, func() { check(ch.TrySend(note{})); must(ch.TryRecv()) }),
 		alone("future.New, Complete and Await", 1, func() {
 			f, s := future.New[int]()
@@ -107,8 +115,8 @@ func callRows() []row {
 			must(future.Then(future.Completed(1), func(n int) (int, error) { return n, nil }).Await(background))
 		}),
 	}
-	for _, n := range []int{10, 100_000} {
-		rows = append(rows, alone(fmt.Sprint("New, Complete and AsCompleted over ", n, ", per future"), n, func() { completeInTurn(n) }))
+	for _, n := range []int{sized(10), sized(100_000)} {
+		rows = append(rows, alone(fmt.Sprint("New, Complete and AsCompleted over ", count(n), ", per future"), n, func() { completeInTurn(n) }))
 	}
 	return rows
 }

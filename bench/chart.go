@@ -14,17 +14,17 @@ import (
 
 // drawChart draws a bar for each target that is a ratio. The scale is logarithmic, so
 // that half as fast and twice as fast are bars of the same length.
-func drawChart(path string, results []result) {
+func drawChart(path string, results []result) error {
 	var names []string
 	var met, missed plotter.Values
 	var goals plotter.XYs
 	for _, r := range slices.Backward(results) {
 		for _, v := range r.verdicts() {
-			if v.ratio == 0 || v.target == "" {
+			if v.goal == 0 {
 				continue
 			}
 			goals = append(goals, plotter.XY{X: math.Log2(v.goal), Y: float64(len(names))})
-			names = append(names, fmt.Sprintf("%s: %s", r.title(), v.comparison()))
+			names = append(names, fmt.Sprintf("%s: %s", r.title(), v.measured))
 			if met, missed = append(met, 0), append(missed, 0); v.reached {
 				met[len(met)-1] = math.Log2(v.ratio)
 			} else {
@@ -57,5 +57,5 @@ func drawChart(path string, results []result) {
 	p.Legend.Add("target", marks)
 	p.NominalY(names...)
 	p.Y.Max += 0.5 // room for the top label
-	check(p.Save(760, vg.Length(50+17*len(names)), path))
+	return p.Save(900, vg.Length(50+17*len(names)), path)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/threadpool"
@@ -16,7 +17,7 @@ func addTerms(_ context.Context, t terms) (int, error) { return t.a + t.b + t.c,
 // closureRows set a new closure for each task beside a declared function that takes
 // the same numbers as its argument.
 func closureRows() []row {
-	const tasks = 1000
+	tasks := sized(1000)
 	round := func(name string, submit func(p *threadpool.Pool, a, b, c int) (*future.Future[int], error)) contender {
 		return contender{name, func() (func(), func()) {
 			p, futures := must(threadpool.New(2)), make([]*future.Future[int], tasks)
@@ -32,6 +33,7 @@ func closureRows() []row {
 	}
 	return []row{{
 		group: "Copy", name: "a task that is a closure over three numbers", ops: tasks,
+		targets: []target{within(20 * time.Nanosecond)},
 		ours: round("Cloister", func(p *threadpool.Pool, a, b, c int) (*future.Future[int], error) {
 			return threadpool.Submit(background, p, func(context.Context, struct{}) (int, error) { return a + b + c, nil }, struct{}{})
 		}),

@@ -11,72 +11,42 @@ import (
 	"time"
 )
 
-func init() { register(60, loadRows) }
-
-// tasksFor returns how many tasks of length d make a round of a few milliseconds.
-func tasksFor(d time.Duration) int { return int(min(max(10*time.Millisecond/max(d, 1), 8), 1000)) }
-
-func loadRow(name string, d time.Duration, adjust func(*job[int, int])) row {
-	n := tasksFor(d)
-	j := burnJob(n, d)
-	if adjust != nil {
-		adjust(&j)
+// loadRows vary one thing at a time: the tasks' length, the number of submitters and
+// of workers, and the processors that are free.
+func loadRows(where placement) (rows []row) {
+	for _, d := range []time.Duration{time.Microsecond, 3 * time.Microsecond, 20 * time.Microsecond, 100 * time.Microsecond, time.Millisecond} {
+		rows = append(rows, taskRow(where, tasksOf(d), d, nil))
 	}
-	return j.row("Load", name, n)
-}
-
-func loadRows() (rows []row) {
-	for _, d := range []time.Duration{10, 300, 1500, 20 * time.Microsecond, time.Millisecond, 10 * time.Millisecond} {
-		rows = append(rows, loadRow(duration(float64(d))+" tasks", d, nil))
-	}
-	rows = append(rows, loadRow("mixed tasks, 10 ns to 1 ms", 0, func(j *job[int, int]) {
-		j.args = func() []int {
-			r, args := rand.New(rand.NewPCG(1, 1)), make([]int, 1000)
-			for i := range args {
-				args[i] = steps(time.Duration(1e6 / (1 + 1e5*r.Float64()*r.Float64()*r.Float64())))
-			}
-			return args
-		}
-	}))
-	for _, d := range []time.Duration{10, 50 * time.Microsecond} {
-		length := ", " + duration(float64(d)) + " tasks"
+	rows = append(rows,
+		taskRow(where, "5 µs tasks, queue of 1,024", 5*time.Microsecond, func(j *job[int, int]) { j.queue = 1024 }),
+		taskRow(where, "mixed tasks, 10 ns to 1 ms", 0, func(j *job[int, int]) { j.args = mixedLengths }),
+	)
+	for _, d := range []time.Duration{0, 50 * time.Microsecond} {
 		for _, n := range []int{8, 64} {
-			rows = append(rows, loadRow(fmt.Sprint(n, " submitters", length), d, func(j *job[int, int]) { j.submitters = n }))
+			rows = append(rows, taskRow(where, fmt.Sprint(tasksOf(d), ", ", n, " submitters"), d, func(j *job[int, int]) { j.submitters = n }))
 		}
 		for _, n := range []int{1, 8, 64} {
-			rows = append(rows, loadRow(fmt.Sprint(n, " workers", length), d, func(j *job[int, int]) { j.workers = n }))
+			rows = append(rows, taskRow(where, fmt.Sprint(tasksOf(d), ", pool of ", n), d, func(j *job[int, int]) { j.workers = n }))
 		}
-		alone := loadRow("GOMAXPROCS=1"+length, d, nil)
-		alone.procs = 1
-		rows = append(rows, alone, besideBusy(loadRow("beside a busy goroutine"+length, d, nil)))
+		rows = append(rows, onOneProcessor(taskRow(where, tasksOf(d), d, nil)), besideBusy(taskRow(where, tasksOf(d), d, nil)))
 	}
 
 	ctx, cancel := context.WithCancel(background)
 	_ = cancel // it lives as long as the run
-	rows = append(rows,
-		loadRow("cancellable context, 10 ns tasks", 10, func(j *job[int, int]) { j.ctx = ctx }),
-		job[*basket, *basket]{fn: reprice, args: baskets}.row("Load", "pointer-rich argument and result", 200),
-	)
+	return append(rows, taskRow(where, "tiny tasks, cancellable context", 0, func(j *job[int, int]) { j.ctx = ctx }), basketRow(where))
+}
 
-	for _, c := range []struct {
-		name   string
-		tasks  int
-		length time.Duration
-		gap    time.Duration
-	}{
-		{"one tiny task at a time", 1, 0, 0},
-		{"one 50 µs task at a time", 1, 50 * time.Microsecond, 0},
-		{"one tiny task after 1 ms idle", 1, 0, time.Millisecond},
-		{"100 tiny tasks after 1 ms idle", 100, 0, time.Millisecond},
-	} {
-		r := burnJob(c.tasks, c.length).row("Latency", c.name, c.tasks)
-		r.latency, r.gap = true, c.gap
-		rows = append(rows, r)
+func mixedLengths() []int {
+	r, args := rand.New(rand.NewPCG(1, 1)), make([]int, tasksFor(0))
+	for i := range args {
+		args[i] = steps(time.Duration(1e6 / (1 + 1e5*r.Float64()*r.Float64()*r.Float64())))
 	}
-	alone := burnJob(1, 0).row("Latency", "one tiny task at a time, GOMAXPROCS=1", 1)
-	busy := besideBusy(burnJob(1, 0).row("Latency", "one tiny task at a time, beside a busy goroutine", 1))
-	alone.procs, alone.latency, busy.latency = 1, true, true
-	return append(rows, alone, busy)
+	return args
+}
+
+func onOneProcessor(r row) row {
+	r.name, r.procs = r.name+", one processor", 1
+	return r
 }
 
 // besideBusy keeps a goroutine computing while each contender runs. Its processor
@@ -100,7 +70,7 @@ func besideBusy(r row) row {
 			}
 		}}
 	}
-	r.ours = wrap(r.ours)
+	r.name, r.ours = r.name+", beside a busy goroutine", wrap(r.ours)
 	for _, list := range [][]contender{r.peers, r.limits} {
 		for i, c := range list {
 			list[i] = wrap(c)
@@ -120,12 +90,24 @@ type basketLine struct {
 	Price *int
 }
 
+// basketRow aims at half the time and allocations of the first release, which took
+// 75 allocations and ran at 0.28 times the speed of ants.
+func basketRow(where placement) row {
+	j := job[*basket, *basket]{fn: reprice, args: baskets}.withDefaults()
+	r := j.row(where, "tasks", "pointer-rich argument and result", sized(200))
+	if where == unpinned {
+		r.targets = nil
+	}
+	r.targets = append(r.targets, allocsAtMost(37))
+	return r.alsoAgainst(j.contender("ants", driveAnts), 0.56)
+}
+
 func baskets() []*basket {
 	b := &basket{Tags: map[string]string{"channel": "web"}}
 	for i := range 10 {
 		b.Lines = append(b.Lines, &basketLine{strconv.Itoa(i), new(100 * i)})
 	}
-	return slices.Repeat([]*basket{b}, 200)
+	return slices.Repeat([]*basket{b}, sized(200))
 }
 
 func reprice(_ context.Context, in *basket) (*basket, error) {

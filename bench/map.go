@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sourcegraph/conc/iter"
@@ -10,72 +13,116 @@ import (
 	"github.com/cloister-go/cloister/threadpool"
 )
 
-func init() { register(20, mapRows) }
+func init() { register(20, inBothPlacements(mapRows)) }
 
-// withPool is a Cloister contender that has a default pool of two workers.
-func withPool(prepare func(p *threadpool.Pool) (run func())) contender {
-	return contender{"Cloister", func() (func(), func()) {
-		p := must(threadpool.New(2))
-		return prepare(p), p.Close
+// mapping is a Cloister contender that maps fn over items.
+func mapping[A, R any](where placement, items func() []A, fn func(context.Context, A) (R, error)) contender {
+	return where.withPool(func(p *threadpool.Pool) func() {
+		items := items()
+		return func() { expect(len(must(threadpool.Map(background, p, items, fn))), len(items)) }
+	})
+}
+
+// loop fills out on the calling goroutine, through the function value.
+//
+//go:noinline
+func loop(items, out []int, fn func(context.Context, int) (int, error)) {
+	for i, item := range items {
+		out[i] = must(fn(background, item))
+	}
+}
+
+func mapInALoop(items func() []int) contender {
+	return contender{"plain loop", func() (func(), func()) {
+		items := items()
+		return func() { loop(items, make([]int, len(items)), burnTask) }, nil
 	}}
 }
 
-// loop maps items on the calling goroutine, through the function value.
-//
-//go:noinline
-func loop[A, R any](items []A, fn func(context.Context, A) (R, error)) []R {
-	out := make([]R, len(items))
-	for i, item := range items {
-		v, err := fn(background, item)
-		check(err)
-		out[i] = v
-	}
-	return out
+func mapWithConc(items func() []int) contender {
+	return contender{"conc", func() (func(), func()) {
+		items, mapper := items(), iter.Mapper[int, int]{MaxGoroutines: 2}
+		return func() { expect(len(mapper.Map(items, func(item *int) int { return burn(*item) })), len(items)) }, nil
+	}}
 }
 
-func mapRow[A, R any](group, name string, n int, items func() []A, fn func(context.Context, A) (R, error), targets ...target) row {
-	over := func(name string, run func([]A) []R) contender {
-		return contender{name, func() (func(), func()) {
-			items := items()
-			return func() { expect(len(run(items)), n) }, nil
-		}}
-	}
-	return row{
-		group: group, name: name, ops: n, targets: targets,
-		ours: withPool(func(p *threadpool.Pool) func() {
-			items := items()
-			return func() { expect(len(must(threadpool.Map(background, p, items, fn))), n) }
-		}),
-		peers: []contender{over("conc", func(items []A) []R {
-			return iter.Mapper[A, R]{MaxGoroutines: 2}.Map(items, func(item *A) R { return must(fn(background, *item)) })
-		})},
-		limits: []contender{over("plain loop", func(items []A) []R { return loop(items, fn) })},
-	}
-}
-
-// unevenRow has one item in a hundred cost a hundred times the rest. Two workers
-// at 90% of the limit are 1.8 times as fast as one loop.
-func unevenRow(name string, n int, light time.Duration, heavy func(i int) bool) row {
-	return mapRow("Map", name, n, func() []int {
-		items := slices.Repeat([]int{steps(light)}, n)
-		for i := range items {
-			if heavy(i) {
-				items[i] *= 100
-			}
+// mapOnLockedGoroutines wakes two workers, which take chunks until none is left.
+func mapOnLockedGoroutines(items func() []int) contender {
+	return contender{locked, func() (func(), func()) {
+		items, outs := items(), make(chan []int, 2)
+		chunk := len(items)/256 + 1
+		var next atomic.Int64
+		var wg sync.WaitGroup
+		for range 2 {
+			go func() {
+				runtime.LockOSThread()
+				for out := range outs {
+					for {
+						end := int(next.Add(int64(chunk)))
+						if end-chunk >= len(items) {
+							break
+						}
+						loop(items[end-chunk:min(end, len(items))], out[end-chunk:], burnTask)
+					}
+					wg.Done()
+				}
+			}()
 		}
-		return items
-	}, burnTask, times(1.8, "plain loop"))
+		return func() {
+			out := make([]int, len(items))
+			next.Store(0)
+			wg.Add(2)
+			outs <- out
+			outs <- out
+			wg.Wait()
+			expect(out[len(out)-1]&1, 1)
+		}, func() { close(outs) }
+	}}
 }
 
-func mapRows() []row {
-	const n = 100_000
+func mapRow(where placement, name string, n int, items func() []int) row {
+	r := row{
+		group: where.group("Map and Stream"), name: "Map, " + count(n) + " " + name, ops: n, targets: []target{timesBest(1)},
+		ours: mapping(where, items, burnTask), peers: []contender{mapWithConc(items)}, limits: []contender{mapInALoop(items)},
+	}
+	if where == pinned {
+		r.peers = []contender{mapOnLockedGoroutines(items)}
+	}
+	return r
+}
+
+func mapRows(where placement) []row {
+	even := func(name string, n int, d time.Duration) row {
+		return mapRow(where, name, sized(n), burnJob(sized(n), d).args)
+	}
+	// In an uneven row one item in a hundred costs a hundred times the rest.
+	uneven := func(name string, n int, light time.Duration, heavy func(i, n int) bool) row {
+		n = sized(n)
+		return mapRow(where, name, n, func() []int {
+			items := slices.Repeat([]int{steps(light)}, n)
+			for i := range items {
+				if heavy(i, n) {
+					items[i] *= 100
+				}
+			}
+			return items
+		})
+	}
+	bunched := func(i, n int) bool { return i*100/n == 90 }
+
+	first := even("items of 7 ns", 100_000, 7*time.Nanosecond)
+	if where == unpinned {
+		first.targets = []target{timesBest(8), times(1.5, "plain loop")}
+	} else {
+		first = first.alsoAgainst(mapWithConc(burnJob(first.ops, 7*time.Nanosecond).args), 4.7)
+	}
 	return []row{
-		mapRow("Map", "100,000 items of 7 ns", n, burnJob(n, 7*time.Nanosecond).args, burnTask, times(5, "conc"), times(1.5, "plain loop")),
-		mapRow("Map", "10 tiny items", 10, burnJob(10, 0).args, burnTask),
-		mapRow("Map", "1,000 items of 100 ns", 1000, burnJob(1000, 100*time.Nanosecond).args, burnTask),
-		mapRow("Map", "5 million items of 20 ns", 5_000_000, burnJob(5_000_000, 20*time.Nanosecond).args, burnTask),
-		unevenRow("uneven, spread", 10_000, time.Microsecond, func(i int) bool { return i%100 == 50 }),
-		unevenRow("uneven, bunched", 10_000, time.Microsecond, func(i int) bool { return i/100 == 90 }),
-		unevenRow("uneven and tiny, bunched", n, 50*time.Nanosecond, func(i int) bool { return i/1000 == 90 }),
+		first,
+		even("tiny items", 10, 0),
+		even("items of 100 ns", 1000, 100*time.Nanosecond),
+		even("items of 20 ns", 1_000_000, 20*time.Nanosecond),
+		uneven("uneven items, spread", 10_000, time.Microsecond, func(i, _ int) bool { return i%100 == 50 }),
+		uneven("uneven items, bunched", 10_000, time.Microsecond, bunched),
+		uneven("uneven tiny items, bunched", 100_000, 50*time.Nanosecond, bunched),
 	}
 }

@@ -67,24 +67,31 @@ func (j job[A, R]) withDefaults() job[A, R] {
 	return j
 }
 
-// row sets the job, of n tasks a submitter, before Cloister and the pools.
-func (j job[A, R]) row(group, name string, n int, targets ...target) row {
+// row sets the job, of n tasks a submitter, before Cloister in a placement and that
+// placement's peers. Its target is to match the best of them.
+func (j job[A, R]) row(where placement, group, name string, n int) row {
 	j = j.withDefaults()
 	r := row{
-		group: group, name: name, ops: n * j.submitters, targets: targets,
-		ours: j.contender("Cloister", driveCloister),
-		peers: []contender{
-			j.contender("ants", driveAnts),
-			j.contender("pond", drivePond),
-			j.contender("errgroup", driveErrgroup),
-		},
-		limits: []contender{j.contender("channel pool", driveChannels)},
+		group: where.group(group), name: name, ops: n * j.submitters, targets: []target{timesBest(1)},
+		ours: j.contender("Cloister", func(j job[A, R]) (func([]A, []R) func(), func()) { return driveCloister(j, where) }),
 	}
+	if where == pinned {
+		r.peers = []contender{j.contender(locked, driveLocked)}
+		return r
+	}
+	r.peers = []contender{
+		j.contender("ants", driveAnts),
+		j.contender("pond", drivePond),
+		j.contender("conc", driveConc),
+		j.contender("errgroup", driveErrgroup),
+		j.contender("Proto.Actor", driveRouter),
+	}
+	r.limits = []contender{j.contender("channel pool", driveChannels)}
 	return r
 }
 
-func driveCloister[A, R any](j job[A, R]) (func([]A, []R) func(), func()) {
-	p := must(threadpool.New(j.workers, threadpool.WithQueueSize(j.queue)))
+func driveCloister[A, R any](j job[A, R], where placement) (func([]A, []R) func(), func()) {
+	p := where.newPool(j.workers, threadpool.WithQueueSize(j.queue))
 	return func(args []A, out []R) func() {
 		futures := make([]*future.Future[R], len(args))
 		return func() {
@@ -132,8 +139,8 @@ func driveChannels[A, R any](j job[A, R]) (func([]A, []R) func(), func()) {
 	return channelPool(j, func() {})
 }
 
-// drivePinned shows what pinning costs by itself, with no library and no copy.
-func drivePinned[A, R any](j job[A, R]) (func([]A, []R) func(), func()) {
+// driveLocked is what a user who needs pinning would write, with no library and no copy.
+func driveLocked[A, R any](j job[A, R]) (func([]A, []R) func(), func()) {
 	return channelPool(j, runtime.LockOSThread)
 }
 
@@ -186,7 +193,13 @@ func driveErrgroup[A, R any](j job[A, R]) (func([]A, []R) func(), func()) {
 	}, nil
 }
 
+// A conc pool ends when it is waited for. Several submitters, or one whose tasks come
+// singly, do better to keep one and count their own tasks.
 func driveConc[A, R any](j job[A, R]) (func([]A, []R) func(), func()) {
+	if j.submitters > 1 || len(j.args()) == 1 {
+		p := concpool.New().WithMaxGoroutines(j.workers)
+		return sendCalls(func(c call[A, R]) { p.Go(func() { j.handle(c) }) }), p.Wait
+	}
 	return func(args []A, out []R) func() {
 		return func() {
 			p := concpool.New().WithMaxGoroutines(j.workers)
@@ -228,5 +241,5 @@ func driveRouter[A, R any](j job[A, R]) (func([]A, []R) func(), func()) {
 				out[i] = must(f.Result()).(R)
 			}
 		}
-	}, func() { root.Stop(pid) }
+	}, protoStopping(pid)
 }

@@ -14,14 +14,15 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/cloister-go/cloister/examples/thumbnails/thumb"
-	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/transfer"
 )
 
-func init() { register(70, realRows) }
+func init() { register(35, inBothPlacements(realRows)) }
 
 const sourceFiles = 24
 
@@ -62,7 +63,7 @@ func listFunctions(ctx context.Context, src []byte) (names []string, _ error) {
 // scratch is a folder for the run's files, made on first use. main removes it.
 var scratch string
 
-const pictures = 6
+const pictures = 4
 
 var pictureJobs = sync.OnceValue(func() (jobs []thumb.Job) {
 	scratch = must(os.MkdirTemp("", "cloister-bench"))
@@ -80,25 +81,25 @@ var pictureJobs = sync.OnceValue(func() (jobs []thumb.Job) {
 	return jobs
 })
 
-// realRow sets Map, which is what such a job would use, against all the pools.
-func realRow[A, R any](name string, n int, items func() []A, fn func(context.Context, A) (R, error), targets ...target) row {
-	j := job[A, R]{fn: fn, args: items}.withDefaults()
-	r := j.row("Real work", name, n, targets...)
-	r.peers = append(r.peers, j.contender("conc", driveConc))
-	r.limits = append(r.limits, j.contender("pinned channel pool", drivePinned))
-	r.ours = withPool(func(p *threadpool.Pool) func() {
-		items := items()
-		return func() { expect(len(must(threadpool.Map(background, p, items, fn))), n) }
-	})
+// realRow sets Map, which is what such a job would use, against the pools. Unpinned,
+// it has a target only if the results are small or moved.
+func realRow[A, R any](where placement, name string, n int, once func() []A, fn func(context.Context, A) (R, error), small bool) row {
+	n = sized(n)
+	items := func() []A { return slices.Repeat(once(), n/len(once())+1)[:n] }
+	r := job[A, R]{fn: fn, args: items}.row(where, "real work", name, n)
+	r.ours = mapping(where, items, fn)
+	if r.targets = where.usualTargets(time.Millisecond); !small && where == unpinned {
+		r.targets = nil
+	}
 	return r
 }
 
-func realRows() []row {
+func realRows(where placement) []row {
 	return []row{
-		realRow("thumbnails of 2-megapixel JPEGs", pictures, pictureJobs, thumb.Make, timesBest(1)),
-		realRow("compressing files", sourceFiles, sources, compress, timesBest(1)),
-		realRow("parsing Go, returning function names", sourceFiles, sources, listFunctions, timesBest(1)),
-		realRow("parsing Go, returning the tree", sourceFiles, sources, parse, timesBest(1)),
-		realRow("parsing Go, returning the tree with Move", sourceFiles, sources, parseAndMove),
+		realRow(where, "thumbnails of 2-megapixel JPEGs", pictures, pictureJobs, thumb.Make, true),
+		realRow(where, "compressing files", sourceFiles, sources, compress, true),
+		realRow(where, "parsing Go, returning function names", sourceFiles, sources, listFunctions, true),
+		realRow(where, "parsing Go, returning the tree with Move", sourceFiles, sources, parseAndMove, true),
+		realRow(where, "parsing Go, returning a copy of the tree", sourceFiles, sources, parse, false),
 	}
 }

@@ -3,15 +3,14 @@ package main
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
 	"net/rpc"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	proto "github.com/asynkron/protoactor-go/actor"
@@ -63,10 +62,13 @@ func servePeerIfAsked() {
 	case "proto":
 		startProtoRemote()
 		must(protoSystem().Root.SpawnNamed(proto.PropsFromFunc(func(c proto.Context) {
-			if n, ok := c.Message().(*wrapperspb.Int64Value); ok {
-				c.Respond(wrapperspb.Int64(int64(burn(int(n.GetValue())))))
+			switch msg := c.Message().(type) {
+			case *wrapperspb.Int64Value:
+				c.Respond(wrapperspb.Int64(int64(burn(int(msg.GetValue())))))
+			case *wrapperspb.BytesValue:
+				c.Respond(msg)
 			}
-		}), "burn"))
+		}), "server"))
 		fmt.Println(protoSystem().Address())
 	case "node":
 		go func() {
@@ -85,11 +87,11 @@ func startServer(role string) (addr string, stop func()) {
 	return strings.TrimSpace(must(bufio.NewReader(out).ReadString('\n'))), func() { check(in.Close()); check(cmd.Wait()) }
 }
 
-func overCloister[A, R any](node bool, args func() []A, fn func(context.Context, A) (R, error)) contender {
+func overCloister[A, R any](s site, args func() []A, fn func(context.Context, A) (R, error), verify func(A, R)) contender {
 	return contender{"Cloister", func() (func(), func()) {
 		var p *threadpool.Pool
 		stop := func() {}
-		if node {
+		if s == node {
 			var addr string
 			addr, stop = startServer("node")
 			p = must(remote.Dial(background, []string{addr}, nodeSecret))
@@ -102,15 +104,15 @@ func overCloister[A, R any](node bool, args func() []A, fn func(context.Context,
 			for i, arg := range args {
 				futures[i] = must(threadpool.Submit(background, p, fn, arg))
 			}
-			for _, f := range futures {
-				must(f.Await(background))
+			for i, f := range futures {
+				verify(args[i], must(f.Await(background)))
 			}
 		}, func() { p.Close(); stop() }
 	}}
 }
 
 func overRPC[A any](method string, args func() []A) contender {
-	return contender{"gob over net/rpc", func() (func(), func()) {
+	return contender{"net/rpc", func() (func(), func()) {
 		addr, stop := startServer("rpc")
 		client, args := must(rpc.Dial("tcp", addr)), args()
 		done := make(chan *rpc.Call, len(args))
@@ -125,14 +127,15 @@ func overRPC[A any](method string, args func() []A) contender {
 	}}
 }
 
-func overProto(n int) contender {
+func overProto[A, M any](args func() []A, wrap func(A) M) contender {
 	return contender{"Proto.Actor remote", func() (func(), func()) {
 		addr, stop := startServer("proto")
 		r, system := startProtoRemote(), protoSystem()
-		pid, futures := proto.NewPID(addr, "burn"), make([]*proto.Future, n)
+		pid, args := proto.NewPID(addr, "server"), args()
+		futures := make([]*proto.Future, len(args))
 		return func() {
-				for i := range futures {
-					futures[i] = system.Root.RequestFuture(pid, wrapperspb.Int64(0), time.Minute)
+				for i, arg := range args {
+					futures[i] = system.Root.RequestFuture(pid, wrap(arg), time.Minute)
 				}
 				for _, f := range futures {
 					must(f.Result())
@@ -145,27 +148,58 @@ func overProto(n int) contender {
 	}}
 }
 
+// A site is where remote tasks run. Its value is the group of its rows.
+type site string
+
+const (
+	process site = "Process"
+	node    site = "Node"
+)
+
+func (s site) tinyRow(name string, n int, targets ...target) row {
+	args := func() []int { return make([]int, n) }
+	return row{
+		group: string(s), name: name, ops: n, latency: n == 1, targets: targets,
+		ours:  overCloister(s, args, burnTask, func(_, result int) { expect(result, burn(0)) }),
+		peers: []contender{overProto(args, func(n int) any { return wrapperspb.Int64(int64(n)) }), overRPC("Burn", args)},
+	}
+}
+
+// echoRow sends n random bytes, and gets them back.
+func (s site) echoRow(n int, targets ...target) row {
+	args := func() [][]byte {
+		payload := make([]byte, n)
+		must(rand.Read(payload))
+		return [][]byte{payload}
+	}
+	r := row{
+		group: string(s), name: byteSize(float64(n)) + " there and back", ops: 1, bytes: 2 * n, targets: targets,
+		// Comparing every byte would be timed, and the peers are spared it.
+		ours:  overCloister(s, args, echoBytes, func(sent, got []byte) { expect(len(got), n); expect(got[n-1], sent[n-1]) }),
+		peers: []contender{overRPC("Echo", args)},
+	}
+	if n < 4e6 { // gRPC's limit
+		r.peers = append(r.peers, overProto(args, wrapperspb.Bytes))
+	}
+	return r
+}
+
 // remoteRows give each contender one other process. Only Cloister encrypts, and the
 // processor time is this process's alone.
-func remoteRows() (rows []row) {
-	tiny := func(name string, node bool, n int, targets ...target) row {
-		args := func() []int { return slices.Repeat([]int{0}, n) }
-		return row{
-			group: "Remote", name: name, ops: n, latency: n == 1, targets: targets,
-			ours: overCloister(node, args, burnTask), peers: []contender{overProto(n), overRPC("Burn", args)},
-		}
+func remoteRows() []row {
+	pipelined := sized(2000)
+	rows := []row{
+		process.tinyRow("one tiny task at a time", 1, timesBest(2)),
+		process.tinyRow("tiny tasks, pipelined", pipelined, times(4, "Proto.Actor remote")),
+		node.tinyRow("one tiny task at a time", 1),
+		node.tinyRow("tiny tasks, pipelined", pipelined, times(2, "Proto.Actor remote")),
 	}
-	rows = []row{
-		tiny("tiny tasks to a process, pipelined", false, 2000, times(2, "Proto.Actor remote")),
-		tiny("one tiny task at a time to a process", false, 1),
-		tiny("tiny tasks to a node", true, 100),
-	}
-	for _, mb := range []int{1, 32} {
-		args := sync.OnceValue(func() [][]byte { return [][]byte{make([]byte, mb*1e6)} })
-		rows = append(rows, row{
-			group: "Remote", name: fmt.Sprint(mb, " MB to a process and back, per MB"), ops: 2 * mb, perMB: true,
-			ours: overCloister(false, args, echoBytes), peers: []contender{overRPC("Echo", args)},
-		})
+	for _, c := range []struct {
+		bytes int
+		goal  float64
+	}{{100, 2}, {10e3, 1.5}, {1e6, 1.5}, {32e6, 1.5}} {
+		n := min(sized(c.bytes), 500e6) // Cloister's limit is 512 MiB
+		rows = append(rows, process.echoRow(n, timesBest(c.goal)), node.echoRow(n))
 	}
 	return rows
 }

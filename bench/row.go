@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 )
@@ -13,8 +14,9 @@ type row struct {
 	// Figures are per op.
 	ops     int
 	procs   int           // GOMAXPROCS, if not 2
+	memory  bool          // report the peak of heap and stacks
 	latency bool          // time each call, and report the 99th percentile
-	perMB   bool          // an op is a megabyte
+	bytes   int           // if not 0, an op moves so many, and the rate is reported
 	gap     time.Duration // if not 0, an untimed sleep comes before each call
 	ours    contender
 	peers   []contender // libraries that a user might pick instead
@@ -37,17 +39,6 @@ func plain(name string, run func()) contender {
 	return contender{name, func() (func(), func()) { return run, nil }}
 }
 
-// A target is a speed ratio to reach, or a number of allocations not to pass.
-type target struct {
-	against string // a contender's name, or "" for the best peer
-	ratio   float64
-	allocs  float64 // used if ratio is 0
-}
-
-func timesBest(ratio float64) target             { return target{ratio: ratio} }
-func times(ratio float64, against string) target { return target{against: against, ratio: ratio} }
-func allocsAtMost(n float64) target              { return target{allocs: n} }
-
 func (r row) contenders() []contender {
 	return slices.Concat([]contender{r.ours}, r.peers, r.limits)
 }
@@ -64,6 +55,30 @@ func register(place int, suite func() []row) {
 		panic(fmt.Sprint("two suites at place ", place))
 	}
 	suites[place] = suite
+}
+
+// allRows returns the rows of every suite, with those of one group together.
+func allRows() (rows []row) {
+	for _, place := range slices.Sorted(maps.Keys(suites)) {
+		rows = append(rows, suites[place]()...)
+	}
+	first := map[string]int{}
+	for i, r := range slices.Backward(rows) {
+		first[r.group] = i
+	}
+	slices.SortStableFunc(rows, func(a, b row) int { return first[a.group] - first[b.group] })
+	return rows
+}
+
+// sized applies -size to a row's usual size.
+func sized(n int) int { return max(int(float64(n)**size), 1) }
+
+// sizedLong is sized for work that takes seconds, which -quick cuts to a tenth.
+func sizedLong(n int) int {
+	if *quick {
+		n /= 10
+	}
+	return sized(n)
 }
 
 // must stops the run on an error: a benchmark that fails measures nothing.

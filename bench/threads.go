@@ -10,19 +10,19 @@ import (
 
 func init() { register(45, threadRows) }
 
-const notesPerCall = 50_000
+func notesPerCall() int { return sized(20_000) }
 
 type notes = *transfer.Channel[note]
 
 func sendNotes(ctx context.Context, ch notes) (int, error) {
-	for i := range notesPerCall {
+	for i := range notesPerCall() {
 		check(ch.Send(ctx, note{ID: i, Amount: 1}))
 	}
 	return 0, nil
 }
 
 func sumNotes(ctx context.Context, ch notes) (sum int, _ error) {
-	for range notesPerCall {
+	for range notesPerCall() {
 		sum += must(ch.Recv(ctx)).Amount
 	}
 	return sum, nil
@@ -40,32 +40,32 @@ func onThread(fn func() int) <-chan int {
 
 func threadRows() []row {
 	return []row{{
-		group: "Channel", name: "small struct between two threads", ops: notesPerCall, targets: []target{timesBest(2)},
+		group: "Pinned threads", name: "a Channel between two, per small struct", ops: notesPerCall(), targets: []target{timesBest(6)},
 		ours: plain("Cloister", func() {
 			ch := must(transfer.NewChannel[note](16))
 			must(actor.SpawnThread(background, sendNotes, ch))
-			expect(must(must(actor.SpawnThread(background, sumNotes, ch)).Await(background)), notesPerCall)
+			expect(must(must(actor.SpawnThread(background, sumNotes, ch)).Await(background)), notesPerCall())
 		}),
-		peers: []contender{plain("Go channel", func() {
+		peers: []contender{plain(locked, func() {
 			ch := make(chan note, 16)
 			onThread(func() int {
-				for i := range notesPerCall {
+				for i := range notesPerCall() {
 					ch <- note{ID: i, Amount: 1}
 				}
 				return 0
 			})
 			expect(<-onThread(func() (sum int) {
-				for range notesPerCall {
+				for range notesPerCall() {
 					sum += (<-ch).Amount
 				}
 				return sum
-			}), notesPerCall)
+			}), notesPerCall())
 		})},
 	}, {
-		group: "Thread", name: "SpawnThread and await", ops: 1, targets: []target{times(1/1.5, "locked goroutine")},
+		group: "Pinned threads", name: "SpawnThread and await", ops: 1, targets: []target{timesBest(0.8)},
 		ours: plain("Cloister", func() {
 			expect(must(must(actor.SpawnThread(background, burnTask, 0)).Await(background)), 1)
 		}),
-		limits: []contender{plain("locked goroutine", func() { expect(<-onThread(func() int { return burn(0) }), 1) })},
+		peers: []contender{plain(locked, func() { expect(<-onThread(func() int { return burn(0) }), 1) })},
 	}}
 }
