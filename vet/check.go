@@ -3,13 +3,17 @@ package vet
 import (
 	"fmt"
 	"go/ast"
-	"go/token"
 	"go/types"
+	"slices"
 	"strings"
 
 	"golang.org/x/tools/go/analysis"
+	"golang.org/x/tools/go/analysis/passes/inspect"
+	"golang.org/x/tools/go/ast/inspector"
 	"golang.org/x/tools/go/ssa"
 
+	"github.com/cloister-go/cloister/internal/value/rules"
+	"github.com/cloister-go/cloister/vet/internal/access"
 	"github.com/cloister-go/cloister/vet/internal/crossing"
 	"github.com/cloister-go/cloister/vet/internal/effects"
 	"github.com/cloister-go/cloister/vet/internal/flow"
@@ -20,50 +24,50 @@ type checker struct {
 	*survey
 	effects *effects.Analysis
 	judge   *crossing.Judge
-	syntax  map[token.Pos]*ast.CallExpr // by opening parenthesis
+	finder  access.Finder
 }
 
 func newChecker(s *survey, found *effects.Analysis) *checker {
-	c := &checker{survey: s, effects: found, syntax: map[token.Pos]*ast.CallExpr{}}
-	c.judge = &crossing.Judge{
+	judge := &crossing.Judge{
 		Package:   s.pkg,
+		Syntax:    s.pass.ResultOf[inspect.Analyzer].(*inspector.Inspector).Root(),
+		Info:      s.pass.TypesInfo,
+		Sizes:     s.pass.TypesSizes,
+		Own:       s.isOwn,
 		Shared:    s.isShared,
 		Trusted:   func(v ssa.Value) bool { return s.trusted[v] },
+		Used:      func(v ssa.Value) bool { return s.used[v] },
 		Transfers: func(call *ssa.CallCommon) bool { return rolesOf(call) != nil },
 	}
-	if len(s.handoffs) > 0 {
-		for _, file := range s.pass.Files {
-			for node := range ast.Preorder(file) {
-				if call, ok := node.(*ast.CallExpr); ok {
-					c.syntax[call.Lparen] = call
-				}
-			}
-		}
-	}
-	return c
+	return &checker{s, found, judge, access.Finder{Copied: judge.Copied, Writes: found.WritesThrough}}
 }
 
 // A handoff is one argument of a call that hands something to another thread.
 type handoff struct {
-	role  role
-	value ssa.Value
-	instr ssa.CallInstruction
-	call  *ast.CallExpr
-	node  ast.Node // where to report
+	role     role
+	value    ssa.Value
+	instr    ssa.CallInstruction
+	call     *ast.CallExpr
+	argument ast.Expr // may be nil
 }
 
 func (c *checker) check(instr ssa.CallInstruction) {
 	call := instr.Common()
-	syntax := c.syntax[call.Pos()]
-	if syntax == nil {
+	parenthesis, ok := c.judge.Syntax.FindByPos(call.Pos()-1, call.Pos()+1)
+	if !ok {
+		return
+	}
+	syntax, ok := parenthesis.Node().(*ast.CallExpr)
+	if !ok {
 		return
 	}
 	for i, role := range rolesOf(call) {
-		h := handoff{role: role, value: call.Args[i], instr: instr, call: syntax, node: c.argumentNode(syntax, i)}
+		h := handoff{role: role, value: call.Args[i], instr: instr, call: syntax, argument: c.argumentSyntax(syntax, i)}
 		switch role {
 		case stays:
 		case argument, message, value:
 			c.reportRefusal(h, role.String(), c.pkg.Unboxed(h.value).Type(), c.judge.Value(h.value, instr))
+			c.checkLostWrites(h)
 		case items:
 			if item := itemType(h.value.Type()); item != nil {
 				c.reportRefusal(h, role.String(), item, c.judge.Items(h.value, item, instr))
@@ -72,79 +76,66 @@ func (c *checker) check(instr ssa.CallInstruction) {
 			c.checkProps(h)
 		default:
 			c.checkCapture(h)
+			c.checkLostWrites(h)
 			c.checkWrites(h)
 			c.checkResult(h)
 		}
 	}
 }
 
-// argumentNode returns the syntax of an argument, counting a receiver as the first.
-func (c *checker) argumentNode(call *ast.CallExpr, i int) ast.Node {
+// argumentSyntax returns an argument, counting a receiver as the first, or nil if
+// it is not written by itself.
+func (c *checker) argumentSyntax(call *ast.CallExpr, i int) ast.Expr {
 	if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok {
 		if selection := c.pass.TypesInfo.Selections[selector]; selection != nil && selection.Kind() == types.MethodVal {
 			i--
 		}
 	}
 	if i < 0 || i >= len(call.Args) {
-		return call
+		return nil
 	}
-	if literal, ok := call.Args[i].(*ast.FuncLit); ok {
-		return literal.Type
+	if _, several := c.pass.TypesInfo.TypeOf(call.Args[i]).(*types.Tuple); several {
+		return nil
 	}
 	return call.Args[i]
 }
 
-func itemType(container types.Type) types.Type {
-	switch t := container.Underlying().(type) {
-	case *types.Slice:
-		return t.Elem()
-	case *types.Map:
-		return t.Elem()
-	case *types.Signature: // an iter.Seq
-		return t.Params().At(0).Type().Underlying().(*types.Signature).Params().At(0).Type()
+func (c *checker) checkWrites(h handoff) {
+	fn := c.pkg.Function(h.value)
+	if fn == nil || c.trusted[c.pkg.Resolve(h.value)] || c.remote[flow.Generic(fn).String()] || c.mayLeaveProcess(h.instr.Common()) {
+		return
 	}
-	return nil
-}
-
-func (c *checker) checkCapture(h handoff) {
-	for _, refusal := range c.judge.Value(h.value, h.instr) {
-		if refusal.Closure != nil {
-			subject := h.role.String()
-			if h.role == constructor {
-				subject = "constructor"
-			}
-			c.report(h, "capture", subject+" "+describeCapture(refusal.Closure), c.fixCapture(h, refusal.Closure)...)
+	subject := h.role.String()
+	if h.role == constructor {
+		subject = "actor" // its methods are among the constructor's effects
+	}
+	for _, write := range c.effects.Writes(fn) {
+		way := write.Where + ", by way of " + strings.Join(write.Way, " → ")
+		if write.InContext {
+			c.report(h, "write", fmt.Sprintf(
+				"%s writes a %s taken from a context (%s), which all threads share; pass it as the argument, or guard it with a lock",
+				subject, write.Variable, way))
+		} else {
+			c.report(h, "write", fmt.Sprintf(
+				"%s writes package variable %s (%s), which all threads share; keep it in an actor.Local, or guard it with a lock",
+				subject, write.Variable, way))
 		}
 	}
 }
 
-func describeCapture(fn *ssa.Function) string {
-	const advice = ", which both threads would share; pass the data as the argument, or vouch for the function with transfer.Trust"
-	captured := crossing.Captured(fn)
-	if len(captured) == 0 {
-		return "is made in a generic function and so captures its type arguments; make it outside, or pass it through transfer.Trust"
+// mayLeaveProcess reports whether call may hand its code to other processes, whose
+// variables are their own. A pool of unknown origin may, where package remote is in use.
+func (c *checker) mayLeaveProcess(call *ssa.CallCommon) bool {
+	i := slices.IndexFunc(call.Args, func(arg ssa.Value) bool { return flow.TypeName(flow.Deref(arg.Type())) == poolType })
+	if i < 0 {
+		return flow.Callee(call).Pkg().Path() == remotePackage
 	}
-	if fn.Parent() == nil {
-		return "is the method value " + effects.Describe(fn) + " and captures its receiver" + advice
+	if pool, ok := c.pkg.Resolve(call.Args[i]).(*ssa.Extract); ok {
+		if made, ok := pool.Tuple.(*ssa.Call); ok && flow.Name(flow.Callee(made.Common())) == cloister+"threadpool.New" {
+			return false
+		}
 	}
-	var names []string
-	for _, variable := range captured {
-		names = append(names, variable.Name())
-	}
-	return "captures " + strings.Join(names, ", ") + advice
-}
-
-func (c *checker) checkWrites(h handoff) {
-	fn := c.pkg.Function(h.value)
-	// A registered task is meant for other processes, whose variables are their own.
-	if fn == nil || c.trusted[c.pkg.Resolve(h.value)] || c.remote[flow.Generic(fn).String()] {
-		return
-	}
-	for _, write := range c.effects.Writes(fn) {
-		c.report(h, "write", fmt.Sprintf(
-			"%s writes package variable %s (%s, by way of %s), which all threads share; keep it in an actor.Local, or guard it with a lock",
-			h.role, write.Variable, write.Where, strings.Join(write.Way, " → ")))
-	}
+	return slices.ContainsFunc(c.pass.Pkg.Imports(), func(p *types.Package) bool { return p.Path() == remotePackage })
 }
 
 func (c *checker) checkProps(h handoff) {
@@ -162,16 +153,22 @@ func (c *checker) reportRefusal(h handoff, subject string, t types.Type, refusal
 	for _, refusal := range refusals {
 		where := rootName(t) + refusal.Path
 		switch {
-		case refusal.Closure != nil:
-			c.report(h, "capture", fmt.Sprintf("%s cannot be sent: the function at %s %s", subject, where, describeCapture(refusal.Closure)))
-		case strings.Contains(refusal.Fix, "ShareType") && c.pass.Pkg.Name() != "main":
-			continue // the usual remedy is a call in main, which cannot be seen from here
+		case c.mayBeShared(refusal):
+			continue
+		case refusal.IsFunc():
+			text, _ := c.describeCapture(refusal)
+			c.report(h, "capture", fmt.Sprintf("%s cannot be sent: the function at %s %s", subject, where, text))
 		default:
-			c.report(h, "transfer", fmt.Sprintf("%s cannot be sent: %s (type %s): %s; %s",
-				subject, where, types.TypeString(refusal.Type, (*types.Package).Name), refusal.Why, refusal.Fix))
+			c.report(h, "transfer", fmt.Sprintf("%s cannot be sent: %s %s", subject, where, refusal.Explain()))
 		}
 		return
 	}
+}
+
+// mayBeShared reports whether the usual remedy is a call of transfer.ShareType in
+// main, which cannot be seen from here.
+func (c *checker) mayBeShared(refusal crossing.Refusal) bool {
+	return refusal.Reason != nil && refusal.Reason.Ways&rules.ByShareType != 0 && c.pass.Pkg.Name() != "main"
 }
 
 func rootName(t types.Type) string {
@@ -187,5 +184,11 @@ func rootName(t types.Type) string {
 }
 
 func (c *checker) report(h handoff, category, text string, fixes ...analysis.SuggestedFix) {
-	c.pass.Report(analysis.Diagnostic{Pos: h.node.Pos(), End: h.node.End(), Category: category, Message: text, SuggestedFixes: fixes})
+	var node ast.Node = h.call
+	if literal, ok := h.argument.(*ast.FuncLit); ok {
+		node = literal.Type
+	} else if h.argument != nil {
+		node = h.argument
+	}
+	c.pass.Report(analysis.Diagnostic{Pos: node.Pos(), End: node.End(), Category: category, Message: text, SuggestedFixes: fixes})
 }

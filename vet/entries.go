@@ -2,6 +2,8 @@ package vet
 
 import (
 	"go/types"
+	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/ssa"
 
@@ -12,6 +14,10 @@ const (
 	cloister   = "github.com/cloister-go/cloister/"
 	protoActor = "github.com/asynkron/protoactor-go/actor."
 
+	remotePackage   = cloister + "threadpool/remote"
+	transferPackage = cloister + "transfer"
+
+	poolType      = cloister + "threadpool.Pool"
 	trustFunc     = cloister + "transfer.Trust"
 	shareTypeFunc = cloister + "transfer.ShareType"
 	actorType     = cloister + "actor.Actor"
@@ -40,44 +46,17 @@ const (
 func (r role) String() string {
 	return [...]string{
 		task: "task", registered: "task", bootloader: "bootloader", initializer: "initializer",
-		constructor: "actor", props: "actor",
+		constructor: "constructor", props: "actor",
 		argument: "argument", items: "item", message: "message", value: "value",
 	}[r]
 }
 
-// entries gives the roles of the arguments of each function that hands code or
-// data to another thread. A receiver is the first argument.
-var entries = map[string][]role{
-	cloister + "threadpool.Submit":         {2: task, argument},
-	cloister + "threadpool.TrySubmit":      {2: task, argument},
-	cloister + "threadpool.Map":            {2: items, task},
-	cloister + "threadpool.MapValues":      {2: items, task},
-	cloister + "threadpool.MapWith":        {2: argument, items, task},
-	cloister + "threadpool.Stream":         {2: items, task},
-	cloister + "threadpool.WithBootloader": {bootloader, argument},
-
-	cloister + "threadpool/remote.Register":       {1: registered},
-	cloister + "threadpool/remote.RegisterWith":   {1: registered},
-	cloister + "threadpool/remote.WithBootloader": {bootloader, argument},
-
-	cloister + "actor.Spawn":          {1: constructor, argument},
-	cloister + "actor.SpawnThread":    {1: task, argument},
-	cloister + "actor.NewLocal":       {initializer},
-	cloister + "actor.PinProps":       {props},
-	cloister + "actor.WithBootloader": {bootloader, argument},
-	cloister + "actor.Ref.Ask":        {2: message},
-	cloister + "actor.Ref.Request":    {2: message},
-	cloister + "actor.Ref.Tell":       {2: message},
-	cloister + "actor.Ref.TellAfter":  {2: message},
-	cloister + "actor.Ref.TellEvery":  {2: message},
-	cloister + "actor.Ref.TryTell":    {1: message},
-
-	cloister + "future.State.Complete": {1: value},
-
-	cloister + "transfer.Copy":            {value},
-	cloister + "transfer.CopyIn":          {1: value},
-	cloister + "transfer.Channel.Send":    {2: value},
-	cloister + "transfer.Channel.TrySend": {1: value},
+// exceptions gives the roles for the functions whose signatures mislead.
+var exceptions = map[string][]role{
+	cloister + "actor.Func.Receive": nil,
+	cloister + "actor.Local.Set":    nil,
+	cloister + "actor.NewLocal":     {initializer},
+	cloister + "actor.PinProps":     {props},
 }
 
 // rolesOf returns the roles of the arguments of call, or nil if it is not a handoff.
@@ -86,15 +65,104 @@ func rolesOf(call *ssa.CallCommon) []role {
 	if _, direct := call.Value.(*ssa.Function); !direct {
 		return nil
 	}
-	return entries[flow.Name(flow.Callee(call))]
+	return entryRoles(flow.Callee(call))
+}
+
+// entryRoles reads from the signature of one of Cloister's functions what it hands
+// to another thread, counting a receiver as the first argument. It relies on two
+// conventions of the API:
+//
+//   - Code for another thread takes a context first and returns an error last.
+//     Callbacks that stay with their owner lack one or the other.
+//   - Data for another thread has a type parameter as its type. It comes with
+//     such code, or the function returns an error, as it must to refuse a value.
+func entryRoles(fn *types.Func) []role {
+	if fn == nil || fn.Pkg() == nil || !isLibrary(fn.Pkg()) {
+		return nil
+	}
+	if roles, ok := exceptions[flow.Name(fn)]; ok {
+		return roles
+	}
+	var roles []role
+	if fn.Signature().Recv() != nil {
+		roles = append(roles, stays)
+	}
+	params := slices.Collect(fn.Signature().Params().Variables())
+	withCode := slices.ContainsFunc(params, func(p *types.Var) bool { return isCode(p.Type()) })
+	for _, param := range params {
+		r := stays
+		switch t := param.Type(); {
+		case isCode(t):
+			r = codeRole(fn, t.Underlying().(*types.Signature))
+		case withCode && isData(t):
+			r = argument
+		case withCode && isData(itemType(t)):
+			r = items
+		case !isData(t) || !returnsError(fn.Signature()):
+		case param.Name() == "msg":
+			r = message
+		default:
+			r = value
+		}
+		roles = append(roles, r)
+	}
+	if slices.Max(append(roles, stays)) == stays {
+		return nil
+	}
+	return roles
+}
+
+func codeRole(entry *types.Func, code *types.Signature) role {
+	switch {
+	case flow.TypeName(code.Results().At(0).Type()) == actorType:
+		return constructor
+	case code.Results().Len() == 1 || strings.HasSuffix(entry.Name(), "Bootloader"):
+		return bootloader
+	case strings.HasPrefix(entry.Name(), "Register"):
+		return registered
+	}
+	return task
+}
+
+func isCode(t types.Type) bool {
+	code, ok := t.Underlying().(*types.Signature)
+	return ok && code.Params().Len() > 0 && flow.IsContext(code.Params().At(0).Type()) && returnsError(code)
+}
+
+func isData(t types.Type) bool {
+	_, ok := t.(*types.TypeParam)
+	return ok
+}
+
+func returnsError(fn *types.Signature) bool {
+	n := fn.Results().Len()
+	return n > 0 && types.Identical(fn.Results().At(n-1).Type(), flow.ErrorType)
+}
+
+// itemType returns the type of the items in a slice, a map or a sequence, or nil.
+func itemType(container types.Type) types.Type {
+	switch t := container.Underlying().(type) {
+	case *types.Slice:
+		return t.Elem()
+	case *types.Map:
+		return t.Elem()
+	case *types.Signature:
+		if t.Params().Len() != 1 {
+			return nil
+		}
+		if yield, ok := t.Params().At(0).Type().Underlying().(*types.Signature); ok && yield.Params().Len() > 0 {
+			return yield.Params().At(0).Type()
+		}
+	}
+	return nil
 }
 
 // drivenMethods returns the methods that an actor's thread calls on a value of
-// the interface type iface.
+// the interface type iface: Receive, and its hooks if it has them.
 func drivenMethods(iface types.Type) []string {
 	switch flow.TypeName(iface) {
 	case actorType:
-		return []string{"Receive", "OnStop", "OnTerminated"}
+		return []string{"Receive", "OnIdle", "OnStop", "OnTerminated"}
 	case protoActor + "Actor":
 		return []string{"Receive"}
 	}

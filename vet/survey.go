@@ -9,7 +9,6 @@ import (
 	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/ssa"
 
-	"github.com/cloister-go/cloister/vet/internal/crossing"
 	"github.com/cloister-go/cloister/vet/internal/flow"
 )
 
@@ -34,12 +33,13 @@ type survey struct {
 	// trusted holds the func values given to transfer.Trust, and the closures
 	// given to other code, which may do that.
 	trusted map[ssa.Value]bool
+	used    map[ssa.Value]bool // those given to transfer.Use
 }
 
 func newSurvey(pass *analysis.Pass, pkg *flow.Package) *survey {
 	s := &survey{
 		pass: pass, pkg: pkg, standard: isStandard(pass),
-		shared: map[string]bool{}, remote: map[string]bool{}, trusted: map[ssa.Value]bool{},
+		shared: map[string]bool{}, remote: map[string]bool{}, trusted: map[ssa.Value]bool{}, used: map[ssa.Value]bool{},
 	}
 	for _, imported := range pass.Pkg.Imports() {
 		var fact packageFact
@@ -73,6 +73,9 @@ func (s *survey) note(instr ssa.CallInstruction) {
 		}
 	case trustFunc:
 		s.trusted[s.pkg.Unboxed(call.Args[0])] = true
+	case flow.UseFunc:
+		s.used[s.pkg.Unboxed(call.Args[0])] = true
+		return
 	}
 	if roles := rolesOf(call); roles != nil {
 		if i := slices.Index(roles, registered); i >= 0 {
@@ -84,8 +87,7 @@ func (s *survey) note(instr ssa.CallInstruction) {
 		return
 	}
 	for _, arg := range call.Args {
-		v := s.pkg.Unboxed(arg)
-		if fn := s.pkg.Function(v); fn != nil && (len(fn.FreeVars) > 0 || crossing.NeedsDictionary(fn)) {
+		if v, ok := s.pkg.Unboxed(arg).(*ssa.MakeClosure); ok {
 			s.trusted[v] = true
 		}
 	}
@@ -119,6 +121,11 @@ func isLibrary(pkg *types.Package) bool {
 	rest, ok := strings.CutPrefix(pkg.Path(), cloister)
 	first, _, _ := strings.Cut(rest, "/")
 	return ok && slices.Contains([]string{"actor", "future", "internal", "supervision", "threadpool", "transfer"}, first)
+}
+
+// isOwn reports whether pkg is in the module under analysis.
+func (s *survey) isOwn(pkg *types.Package) bool {
+	return pkg == s.pass.Pkg || s.pass.Module != nil && strings.HasPrefix(pkg.Path()+"/", s.pass.Module.Path+"/")
 }
 
 // isQuiet reports whether pkg looks after its own variables.

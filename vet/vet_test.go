@@ -1,7 +1,6 @@
 package vet_test
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -12,9 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
-	"golang.org/x/tools/go/analysis/analysistest"
-
-	"github.com/cloister-go/cloister/vet"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -33,38 +29,31 @@ func goCommand(t *testing.T, args ...string) string {
 // The test data imports the real library. Analysing that is most of the cost, so
 // one run serves every check.
 func TestAnalyzer(t *testing.T) {
-	root, err := filepath.Abs("..")
+	dirs, err := filepath.Glob("testdata/*")
 	require.NoError(t, err)
-	var patterns []string
-	for _, name := range []string{"captures", "fixes", "library", "processes", "results", "values", "writes"} {
-		patterns = append(patterns, "./vet/testdata/"+name)
+	reports := analyze(t, dirs)
+	for _, dir := range dirs {
+		t.Run(filepath.Base(dir), func(t *testing.T) { checkExpectations(t, dir, reports) })
 	}
-	reports := map[int]string{}
-	for _, result := range analysistest.RunWithSuggestedFixes(t, root, vet.Analyzer, patterns...) {
-		if pkg := result.Action.Package; strings.HasSuffix(pkg.PkgPath, "/values") {
-			for _, d := range result.Action.Diagnostics {
-				reports[pkg.Fset.Position(d.Pos).Line] = d.Message
-			}
-		}
+	for _, name := range []string{"closures", "values"} {
+		t.Run(name+" agree with the copier", func(t *testing.T) { compareWithCopier(t, "testdata/"+name, reports) })
 	}
-	t.Run("agrees with the copier", func(t *testing.T) { compareWithCopier(t, reports) })
-	t.Run("fixed code compiles", func(t *testing.T) {
-		overlay := filepath.Join(t.TempDir(), "overlay.json")
-		require.NoError(t, os.WriteFile(overlay, []byte(`{"Replace": {"vet/testdata/fixes/main.go": "vet/testdata/fixes/main.go.golden"}}`), 0o600))
-		goCommand(t, "list", "-export", "-overlay", overlay, "./vet/testdata/fixes")
-	})
+	t.Run("fixed code runs", func(t *testing.T) { checkFixes(t, "testdata/fixes", reports) })
 }
 
-var refusalLine = regexp.MustCompile(`(?m)^(\d+) transfer: cannot send (\S+) \(type (.*?)\): (.*)$`)
+var refusalLine = regexp.MustCompile(`(?m)^(\d+) transfer: cannot send (.+?) \(type (.*?)\): (.*)$`)
 
 // compareWithCopier runs the program that gave the reports. The same lines must be
 // refused, with the same path, type and words.
-func compareWithCopier(t *testing.T, reports map[int]string) {
-	source, err := os.ReadFile("testdata/values/main.go")
-	require.NoError(t, err)
-	lines := strings.Split(string(source), "\n")
+func compareWithCopier(t *testing.T, dir string, all reports) {
+	file := filepath.Join(dir, "main.go")
+	lines := strings.Split(read(t, file), "\n")
+	reports := map[int]string{}
+	for _, r := range all[file] {
+		reports[r.line] = r.Message
+	}
 
-	refusals := refusalLine.FindAllStringSubmatch(goCommand(t, "run", "./vet/testdata/values"), -1)
+	refusals := refusalLine.FindAllStringSubmatch(goCommand(t, "run", "./vet/"+dir), -1)
 	require.NotEmpty(t, refusals)
 	for _, refusal := range refusals {
 		line, err := strconv.Atoi(refusal[1])
@@ -75,8 +64,9 @@ func compareWithCopier(t *testing.T, reports map[int]string) {
 		switch {
 		case strings.HasSuffix(code, "// unseen"):
 			assert.Empty(t, report, code)
-		case strings.Contains(words, "captures"):
-			assert.Regexp(t, "the function at "+regexp.QuoteMeta(path)+" .*captures", report, code)
+		case strings.Contains(report, "the function at"): // only the analyzer knows the variable's name
+			root, _, _ := strings.Cut(strings.TrimPrefix(report, "value cannot be sent: the function at "), " ")
+			assert.True(t, strings.HasPrefix(path, root), "%s: the copier refuses %s", code, path)
 		case strings.Contains(report, "(type net.Conn)"), strings.Contains(report, "(type context.Context)"):
 			assert.Contains(t, report, words, code) // only the copier knows what an interface holds
 		default:

@@ -1,6 +1,6 @@
 // Cloistervet finds isolation mistakes in programs that use Cloister: functions
-// that capture variables, writes to package variables, and values that cannot be
-// sent to another thread.
+// that capture what can change, writes that are lost in a copy, writes to package
+// variables and context values, and values that cannot be sent to another thread.
 //
 // Usage:
 //

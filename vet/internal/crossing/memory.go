@@ -2,7 +2,6 @@ package crossing
 
 import (
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/ssa"
 
@@ -57,18 +56,13 @@ func (j *Judge) usage(object ssa.Value, at ssa.Instruction) *usage {
 // lasts reports whether the refused part that w wrote is still there at the end.
 func (u *usage) lasts(w write, refusal Refusal) bool {
 	overwritten := slices.ContainsFunc(u.writes, func(other write) bool {
-		return other != w && within(refusal.Path, other.path) && !flow.Precedes(other.instr, w.instr)
+		return other != w && flow.Within(refusal.Path, other.path) && !flow.Precedes(other.instr, w.instr)
 	})
 	// Whoever reads a part can change what it refers to, or trust it if it is a function.
 	exposed := slices.ContainsFunc(u.reads, func(read string) bool {
-		return within(refusal.Path, read) && (read != refusal.Path || refusal.Closure != nil)
+		return flow.Within(refusal.Path, read) && (read != refusal.Path || refusal.IsFunc())
 	})
 	return !overwritten && !exposed
-}
-
-func within(path, outer string) bool {
-	rest, ok := strings.CutPrefix(path, outer)
-	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
 // follow records the uses of ref, which refers to the part of the object at path.

@@ -5,9 +5,19 @@ import (
 	"reflect"
 	"slices"
 
-	_ "github.com/cloister-go/cloister/future" // registers the rule for futures
+	_ "github.com/cloister-go/cloister/future" // it registers the rules for its types
 	"github.com/cloister-go/cloister/internal/value/rules"
+	"github.com/cloister-go/cloister/vet/internal/flow"
 )
+
+// rule returns what the copier does with a t. A type that is not known yet gets
+// the benefit of the doubt.
+func (j *Judge) rule(t types.Type) rules.Rule {
+	if isTypeParam(t) {
+		return rules.Rule{Treatment: rules.Assigned}
+	}
+	return rules.Of(j.source(t))
+}
 
 // standIns gives, for an interface, the rule of the types that it holds in practice.
 var standIns = map[string]rules.Rule{
@@ -16,33 +26,31 @@ var standIns = map[string]rules.Rule{
 	"net.Listener":    rules.Named("net", "TCPListener"),
 }
 
-// rule returns what the copier does with a t.
-func (j *Judge) rule(t types.Type) rules.Rule { return rules.Of(j.describe(t)) }
-
-func (j *Judge) describe(t types.Type) rules.Type { return sourceType{types.Unalias(t), j} }
-
-// A sourceType is a type from go/types, as the rules see it.
+// A sourceType shows a type of go/types to package rules.
 type sourceType struct {
 	t     types.Type
 	judge *Judge
 }
 
+func (j *Judge) source(t types.Type) rules.Type { return sourceType{types.Unalias(t), j} }
+
 var basicKinds = map[types.BasicKind]reflect.Kind{
-	types.Bool: reflect.Bool, types.String: reflect.String, types.UnsafePointer: reflect.UnsafePointer,
+	types.Bool: reflect.Bool, types.String: reflect.String, types.Uintptr: reflect.Uintptr, types.UnsafePointer: reflect.UnsafePointer,
 	types.Int: reflect.Int, types.Int8: reflect.Int8, types.Int16: reflect.Int16, types.Int32: reflect.Int32, types.Int64: reflect.Int64,
 	types.Uint: reflect.Uint, types.Uint8: reflect.Uint8, types.Uint16: reflect.Uint16, types.Uint32: reflect.Uint32, types.Uint64: reflect.Uint64,
-	types.Uintptr: reflect.Uintptr, types.Float32: reflect.Float32, types.Float64: reflect.Float64,
-	types.Complex64: reflect.Complex64, types.Complex128: reflect.Complex128,
+	types.Float32: reflect.Float32, types.Float64: reflect.Float64, types.Complex64: reflect.Complex64, types.Complex128: reflect.Complex128,
 }
 
 func (s sourceType) Kind() reflect.Kind {
-	switch u := s.t.Underlying().(type) {
+	switch t := s.t.Underlying().(type) {
 	case *types.Basic:
-		return basicKinds[u.Kind()]
+		return basicKinds[t.Kind()]
 	case *types.Array:
 		return reflect.Array
 	case *types.Chan:
 		return reflect.Chan
+	case *types.Interface:
+		return reflect.Interface
 	case *types.Map:
 		return reflect.Map
 	case *types.Pointer:
@@ -53,9 +61,8 @@ func (s sourceType) Kind() reflect.Kind {
 		return reflect.Slice
 	case *types.Struct:
 		return reflect.Struct
-	default:
-		return reflect.Interface
 	}
+	return reflect.Invalid
 }
 
 func (s sourceType) PkgPath() string {
@@ -73,43 +80,37 @@ func (s sourceType) Name() string {
 }
 
 func (s sourceType) Elem() rules.Type {
-	return s.judge.describe(s.t.Underlying().(interface{ Elem() types.Type }).Elem())
+	return s.judge.source(s.t.Underlying().(interface{ Elem() types.Type }).Elem())
 }
 
 func (s sourceType) Fields() (all []rules.Field) {
-	for _, f := range fields(s.t) {
-		all = append(all, rules.Field{Name: f.Name(), Type: s.judge.describe(f.Type()), Embedded: f.Embedded()})
+	for _, field := range fields(s.t) {
+		all = append(all, rules.Field{Name: field.Name(), Type: s.judge.source(field.Type()), Embedded: field.Embedded()})
 	}
 	return all
 }
 
 func (s sourceType) CopyMethod() (params, results []rules.Type) {
-	named, ok := s.t.(*types.Named)
+	if s.Name() == "" {
+		return nil, nil
+	}
+	found, _, _ := types.LookupFieldOrMethod(s.t, true, nil, rules.CopyMethodName)
+	method, ok := found.(*types.Func)
 	if !ok {
 		return nil, nil
 	}
-	for method := range named.Methods() {
-		if method.Name() == rules.CopyMethodName {
-			return s.each(method.Signature().Params()), s.each(method.Signature().Results())
+	list := func(tuple *types.Tuple) (all []rules.Type) {
+		for v := range tuple.Variables() {
+			all = append(all, s.judge.source(v.Type()))
 		}
+		return all
 	}
-	return nil, nil
-}
-
-func (s sourceType) each(tuple *types.Tuple) (all []rules.Type) {
-	for v := range tuple.Variables() {
-		all = append(all, s.judge.describe(v.Type()))
-	}
-	return all
+	return list(method.Signature().Params()), list(method.Signature().Results())
 }
 
 func (s sourceType) Is(other rules.Type) bool { return types.Identical(s.t, other.(sourceType).t) }
 
-// Shared gives a type that is not known yet the benefit of the doubt.
-func (s sourceType) Shared() bool {
-	_, open := s.t.(*types.TypeParam)
-	return open || s.judge.Shared(s.t)
-}
+func (s sourceType) Shared() bool { return s.judge.Shared(s.t) }
 
 func fields(t types.Type) []*types.Var {
 	if s, ok := t.Underlying().(*types.Struct); ok {
@@ -118,7 +119,11 @@ func fields(t types.Type) []*types.Var {
 	return nil
 }
 
-var errorType = types.Universe.Lookup("error").Type()
+func isTypeParam(t types.Type) bool {
+	_, ok := types.Unalias(t).(*types.TypeParam)
+	return ok
+}
 
-// isError reports whether the copier may let a t keep its identity, whatever it holds.
-func isError(t types.Type) bool { return types.AssignableTo(t, errorType) }
+// isError reports whether t is an error. One that cannot be copied is not refused,
+// but arrives as a stand-in.
+func isError(t types.Type) bool { return types.AssignableTo(t, flow.ErrorType) }

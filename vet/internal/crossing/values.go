@@ -16,7 +16,7 @@ const anyIndex = "[...]"
 
 // Value returns the refusals that v meets when the instruction at sends it.
 func (j *Judge) Value(v ssa.Value, at ssa.Instruction) []Refusal {
-	return (&inspection{j, at, at, map[ssa.Value]bool{}}).value(v)
+	return (&inspection{Judge: j, sent: at, joined: at, seen: map[ssa.Value]bool{}}).value(v)
 }
 
 // Items is Value for a slice, map or sequence whose items, of type item, are
@@ -49,14 +49,19 @@ type inspection struct {
 	// joined is where the part in hand became part of the value: sent, or an append.
 	joined ssa.Instruction
 	seen   map[ssa.Value]bool
+	// copying is set among the captures of a closure, whose own verdict covers the closures there.
+	copying bool
 }
 
 func (in *inspection) value(v ssa.Value) []Refusal {
 	t := v.Type()
-	if refusals := in.Type(t); refusals != nil || !dependsOnValue(in.rule(t)) {
+	if refusals := in.Type(t); refusals != nil {
 		return refusals
 	}
-	v = in.Package.Resolve(v)
+	if !slices.Contains([]rules.Treatment{rules.Structural, rules.RefusedUnlessNil, rules.Func}, in.rule(t).Treatment) {
+		return nil
+	}
+	v, used := in.Package.FuncValue(v)
 	if in.seen[v] {
 		return nil
 	}
@@ -74,10 +79,8 @@ func (in *inspection) value(v ssa.Value) []Refusal {
 	}
 
 	switch v := v.(type) {
-	case *ssa.MakeClosure, *ssa.Function:
-		if fn := in.Package.Function(v); !in.Trusted(v) && (len(Captured(fn)) > 0 || NeedsDictionary(fn)) {
-			return []Refusal{{Type: t, Closure: fn}}
-		}
+	case *ssa.MakeClosure:
+		return in.closure(v, used)
 	case *ssa.UnOp:
 		if variable, ok := flow.Loaded(v).(*ssa.Alloc); ok {
 			return in.memory(variable, v, v)
@@ -94,7 +97,7 @@ func (in *inspection) value(v ssa.Value) []Refusal {
 		}
 	case *ssa.Call:
 		if flow.Builtin(v.Common()) == "append" {
-			return (&inspection{in.Judge, in.sent, v, in.seen}).gathered(v, v.Call.Args)
+			return (&inspection{in.Judge, in.sent, v, in.seen, in.copying}).gathered(v, v.Call.Args)
 		}
 	case *ssa.Phi:
 		if _, ok := t.Underlying().(*types.Slice); ok {
@@ -147,7 +150,3 @@ func (in *inspection) mayBeNil(v ssa.Value, seen map[ssa.Value]bool) bool {
 }
 
 func isWhole(slice *ssa.Slice) bool { return slice.Low == nil && slice.High == nil }
-
-func dependsOnValue(rule rules.Rule) bool {
-	return rule.Treatment == rules.Structural || rule.Treatment == rules.RefusedUnlessNil || rule.Treatment == rules.Func
-}

@@ -1,5 +1,5 @@
-// Package effects finds the package variables that a function writes with no
-// lock held, by itself or through the functions that it calls.
+// Package effects finds the package variables and context values that a function
+// writes with no lock held, by itself or through the functions that it calls.
 //
 // Each function gets a list of effects: writes to memory that is reached from a
 // package variable or from a parameter, and calls of a parameter. A caller puts
@@ -8,9 +8,7 @@
 package effects
 
 import (
-	"fmt"
 	"go/types"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -30,6 +28,9 @@ type Effect struct {
 	// Param; a receiver is 0.
 	Variable, Path string
 	Param          int
+	// InContext says that the write is to a map or slice taken from a context.
+	// Variable is then its type.
+	InContext bool
 	// Calls says that the parameter is called rather than written through, and
 	// Method, a [types.Id], which of its methods is, if it is an interface.
 	Calls  bool
@@ -47,6 +48,8 @@ type Effect struct {
 type Summary struct {
 	Effects []Effect
 	Locks   bool // it returns with a lock held
+	// Getter says that its first result is a map or slice taken from a context.
+	Getter bool
 }
 
 // AFact marks Summary as an [analysis.Fact].
@@ -94,7 +97,7 @@ func Analyze(pass *analysis.Pass, pkg *flow.Package, config Config) *Analysis {
 	}
 	for _, fn := range pkg.Funcs {
 		if object := fn.Object(); object != nil && object.Exported() {
-			if summary := a.function(fn).Summary; summary.Locks || len(summary.Effects) > 0 {
+			if summary := a.function(fn).Summary; summary.Locks || summary.Getter || len(summary.Effects) > 0 {
 				pass.ExportObjectFact(object, &summary)
 			}
 		}
@@ -102,7 +105,12 @@ func Analyze(pass *analysis.Pass, pkg *flow.Package, config Config) *Analysis {
 	return a
 }
 
-// Writes returns the effects of fn on package variables.
+// WritesThrough reports whether fn writes to memory that the argument at the index reaches.
+func (a *Analysis) WritesThrough(fn *ssa.Function, arg int) bool {
+	return slices.ContainsFunc(a.function(fn).Effects, func(e Effect) bool { return e.Variable == "" && !e.Calls && e.Param == arg })
+}
+
+// Writes returns the effects of fn on package variables and context values.
 func (a *Analysis) Writes(fn *ssa.Function) []Effect {
 	f := a.function(fn)
 	a.settle()
@@ -122,6 +130,7 @@ func (a *Analysis) function(fn *ssa.Function) *function {
 		f.Effects = []Effect{e}
 	} else if fn.Blocks != nil {
 		f.Locks = keepsLock(fn)
+		f.Getter = a.isGetter(fn)
 		a.bodies, a.changed = append(a.bodies, f), true
 	} else if object != nil {
 		a.pass.ImportObjectFact(object.Origin(), &f.Summary)
@@ -173,8 +182,7 @@ func (a *Analysis) add(f *function, instr ssa.Instruction, e Effect) {
 		f.variables++
 	}
 	if e.Where == "" && instr.Pos().IsValid() {
-		at := a.pass.Fset.Position(instr.Pos())
-		e.Where = fmt.Sprintf("%s:%d", filepath.Base(at.Filename), at.Line)
+		e.Where = flow.Where(a.pass.Fset, instr.Pos())
 	}
 	// Wrappers and loop bodies are functions only to the compiler.
 	if f.code.Synthetic == "" {

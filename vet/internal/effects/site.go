@@ -117,6 +117,7 @@ func (s site) call(v ssa.Value, method string, args []ssa.Value, way []string, d
 			e.Way = slices.Concat(way, e.Way)
 		}
 		switch {
+		case e.InContext && slices.ContainsFunc(args, s.hasOwnValues):
 		case e.Variable != "":
 			s.add(s.f, s.instr, e)
 		case e.param != nil && callee.code.Blocks != nil && e.param.Parent() != callee.code:
@@ -141,6 +142,12 @@ func (s site) write(v ssa.Value, e Effect) {
 	case *ssa.Parameter:
 		// The way ends at the function that is given the variable.
 		s.addOnParam(root, Effect{})
+	case *ssa.TypeAssert, *ssa.Call:
+		if root.Parent() != s.f.code && s.f.code.Synthetic == "" {
+			return // a closure captures it, and may have a copy
+		}
+		e.Variable, e.InContext = flow.TypeString(firstResult(root)), true
+		s.add(s.f, s.instr, e)
 	}
 }
 
@@ -149,7 +156,8 @@ func (s site) addOnParam(param *ssa.Parameter, e Effect) {
 	s.add(s.f, s.instr, e)
 }
 
-// root returns the package variable or parameter that v is certainly reached from, or nil.
+// root returns the package variable, parameter or context value that v is certainly
+// reached from, or nil.
 func (a *Analysis) root(v ssa.Value) ssa.Value {
 	var root ssa.Value
 	seen := map[ssa.Value]bool{}
@@ -162,8 +170,10 @@ func (a *Analysis) root(v ssa.Value) ssa.Value {
 		if a.Shared(v.Type()) {
 			return nil
 		}
-		switch v.(type) {
-		case *ssa.Global, *ssa.Parameter:
+		_, isGlobal := v.(*ssa.Global)
+		_, isParam := v.(*ssa.Parameter)
+		switch {
+		case isGlobal, isParam, a.isContextValue(v):
 			if root != nil {
 				return nil
 			}

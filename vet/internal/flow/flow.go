@@ -3,11 +3,14 @@
 package flow
 
 import (
+	"fmt"
 	"go/constant"
 	"go/token"
 	"go/types"
 	"iter"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/ssa"
 )
@@ -43,6 +46,21 @@ func TypeName(t types.Type) string {
 		return named.Obj().Pkg().Path() + "." + named.Obj().Name()
 	}
 	return ""
+}
+
+// TypeString returns t as it is written in another package.
+func TypeString(t types.Type) string { return types.TypeString(t, (*types.Package).Name) }
+
+// ErrorType is the predeclared type error.
+var ErrorType = types.Universe.Lookup("error").Type()
+
+// IsContext reports whether t is context.Context.
+func IsContext(t types.Type) bool { return TypeName(t) == "context.Context" }
+
+// Within reports whether path, made of selectors such as .Lines[3], is outer or a part of it.
+func Within(path, outer string) bool {
+	rest, ok := strings.CutPrefix(path, outer)
+	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
 // Deref returns what t points to, or t if it is not a pointer.
@@ -97,6 +115,43 @@ func Precedes(a, b ssa.Instruction) bool {
 		return a.Parent() == b.Parent() && a.Block().Dominates(b.Block())
 	}
 	return slices.Index(a.Block().Instrs, a) < slices.Index(a.Block().Instrs, b)
+}
+
+// Reaches reports whether to can run after from, with no barrier between them.
+func Reaches(from, to ssa.Instruction, isBarrier func(ssa.Instruction) bool) bool {
+	seen := map[*ssa.BasicBlock]bool{}
+	var search func(b *ssa.BasicBlock, start int) bool
+	search = func(b *ssa.BasicBlock, start int) bool {
+		for _, instr := range b.Instrs[start:] {
+			if instr == to || isBarrier(instr) {
+				return instr == to
+			}
+		}
+		return slices.ContainsFunc(Successors(b), func(next *ssa.BasicBlock) bool {
+			visited := seen[next]
+			seen[next] = true
+			return !visited && search(next, 0)
+		})
+	}
+	return search(from.Block(), slices.Index(from.Block().Instrs, from)+1)
+}
+
+// Pos returns the place of instr in the source. One that is implicit there gets the
+// place of the next in its block that is not, or else of its function.
+func Pos(instr ssa.Instruction) token.Pos {
+	instrs := instr.Block().Instrs
+	for _, next := range instrs[slices.Index(instrs, instr):] {
+		if next.Pos().IsValid() {
+			return next.Pos()
+		}
+	}
+	return instr.Parent().Pos()
+}
+
+// Where returns the file name and line of pos.
+func Where(fset *token.FileSet, pos token.Pos) string {
+	at := fset.Position(pos)
+	return fmt.Sprintf("%s:%d", filepath.Base(at.Filename), at.Line)
 }
 
 // Successors returns the blocks that can follow b, given constant conditions.

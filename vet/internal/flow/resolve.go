@@ -68,9 +68,22 @@ func (p *Package) Resolve(v ssa.Value) ssa.Value {
 	return v
 }
 
+// UseFunc is the name of transfer.Use.
+const UseFunc = "github.com/cloister-go/cloister/transfer.Use"
+
+// FuncValue is Resolve for a func value that also looks through transfer.Use, and
+// reports whether it did.
+func (p *Package) FuncValue(v ssa.Value) (fn ssa.Value, used bool) {
+	v = p.Resolve(v)
+	if call, ok := v.(*ssa.Call); ok && Name(Callee(call.Common())) == UseFunc {
+		return p.Resolve(call.Call.Args[0]), true
+	}
+	return v, false
+}
+
 // Function returns the code of the func value v, or nil if that is not evident.
 func (p *Package) Function(v ssa.Value) *ssa.Function {
-	v = p.Resolve(v)
+	v, _ = p.FuncValue(v)
 	if closure, ok := v.(*ssa.MakeClosure); ok {
 		v = closure.Fn
 	}
@@ -101,7 +114,7 @@ func (p *Package) findContent(addr ssa.Value) ssa.Value {
 	var isInitial func(*ssa.Store) bool
 	switch addr := addr.(type) {
 	case *ssa.FreeVar:
-		return p.Content(binding(addr))
+		return p.Content(Binding(addr))
 	case *ssa.Alloc:
 		isInitial = func(s *ssa.Store) bool { return s.Block() == addr.Block() }
 	case *ssa.Global:
@@ -123,20 +136,25 @@ func (p *Package) findContent(addr ssa.Value) ssa.Value {
 	return nil
 }
 
-// binding returns the variable of the enclosing function that v stands for, or nil.
-func binding(v *ssa.FreeVar) ssa.Value {
-	if uses := v.Parent().Referrers(); uses != nil {
+// Maker returns the instruction that makes a closure of the literal fn, or nil.
+func Maker(fn *ssa.Function) ssa.Instruction {
+	if uses := fn.Referrers(); uses != nil {
 		for _, use := range *uses {
-			if closure, ok := use.(*ssa.MakeClosure); ok {
-				return closure.Bindings[slices.Index(v.Parent().FreeVars, v)]
+			if _, ok := use.(*ssa.MakeClosure); ok {
+				return use
 			}
 		}
 	}
 	return nil
 }
 
-// OnlyRead reports whether nothing is stored through addr, and it goes nowhere else.
-func (p *Package) OnlyRead(addr ssa.Value) bool { return len(p.changes(addr)) == 0 }
+// Binding returns the variable of the enclosing function that v stands for, or nil.
+func Binding(v *ssa.FreeVar) ssa.Value {
+	if closure, ok := Maker(v.Parent()).(*ssa.MakeClosure); ok {
+		return closure.Bindings[slices.Index(v.Parent().FreeVars, v)]
+	}
+	return nil
+}
 
 // changes returns the instructions that may change the variable at addr.
 func (p *Package) changes(addr ssa.Value) (changes []ssa.Instruction) {

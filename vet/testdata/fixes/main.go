@@ -2,44 +2,34 @@ package main
 
 import (
 	"context"
-	"time"
+	"fmt"
 
-	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/threadpool"
 )
 
-func fixed(ctx context.Context, p *threadpool.Pool, delay time.Duration, items []int) {
-	for i := 0; i < 3; i++ {
-		threadpool.Submit(ctx, p, func(context.Context, struct{}) (int, error) { // want `captures i`
-			return i * i, nil
-		}, struct{}{})
-	}
-	actor.SpawnThread(ctx, func(_ context.Context, unused int) (string, error) { // want `captures delay`
-		return delay.String(), nil
-	}, 0)
-	threadpool.Map(ctx, p, items, func(_ context.Context, n int) (int, error) { // want `captures delay`
-		return n * int(delay), nil
-	})
+type table struct{ values []int }
+
+func (t *table) lookUp(_ context.Context, i int) (int, error) { return t.values[i], nil }
+
+func main() {
+	ctx := context.Background()
+	p, _ := threadpool.New(1)
+	defer p.Close()
+
+	scale := map[bool]int{true: 10}
+	fmt.Println(threadpool.Map(ctx, p, []int{1, 2}, func(_ context.Context, n int) (int, error) { // want `only reads`
+		return n * scale[true], nil
+	}))
+	t := &table{[]int{3, 4}}
+	fmt.Println(threadpool.Map(ctx, p, []int{0, 1}, t.lookUp)) // want `only reads`
+	renamed(ctx, p)
+	single(p)
 }
 
-func notFixed(ctx context.Context, p *threadpool.Pool, written, read int, items []int) {
-	threadpool.Submit(ctx, p, func(context.Context, int) (int, error) { // want `captures written`
-		written++
-		return 0, nil
-	}, 0)
-	threadpool.Submit(ctx, p, func(context.Context, int) (int, error) { // want `captures items`
-		items[0]++
-		return 0, nil
-	}, 0)
-	threadpool.Submit(ctx, p, func(_ context.Context, n int) (int, error) { // want `captures read`
-		return n + read, nil
-	}, 0)
-	threadpool.Submit(ctx, p, func(context.Context, int) (int, error) { // want `captures read`
-		return read, nil
-	}, copy(items, items))
-	threadpool.Submit[int](ctx, p, func(context.Context, int) (int, error) { // want `captures read`
-		return read, nil
-	}, 0)
-}
+func notFixed(ctx context.Context, p *threadpool.Pool, items []int, out fmt.Stringer) {
+	threadpool.Map(ctx, p, items, func(context.Context, int) (int, error) { items[0]++; return 0, nil })              // want `it writes`
+	threadpool.Map(ctx, p, items, func(context.Context, int) (string, error) { return out.String()[items[0]:], nil }) // want `or share`
 
-func main() {}
+	transfer := 0
+	threadpool.Map(ctx, p, items, func(context.Context, int) (int, error) { return items[transfer], nil }) // want `only reads`
+}

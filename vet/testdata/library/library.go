@@ -1,4 +1,4 @@
-package library // want package:"."
+package library
 
 import (
 	"database/sql"

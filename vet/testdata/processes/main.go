@@ -1,4 +1,4 @@
-package main // want package:"."
+package main
 
 import (
 	"context"
@@ -16,14 +16,18 @@ func unregistered(context.Context, int) (int, error)        { total++; return to
 func open(_ context.Context, name string) (*os.File, error) { return os.Open(name) }
 
 func main() {
-	ctx := context.Background()
+	ctx, args := context.Background(), os.Args
 	remote.Register("count", count)
 	remote.RegisterWith("add", add)
-	remote.Register("open", open)                                                           // want `result cannot be sent`
-	remote.Register("err", func(context.Context, int) (int, error) { return 0, ctx.Err() }) // want `task captures ctx`
+	remote.Register("open", open)                                                              // want `result cannot be sent`
+	remote.Register("args", func(context.Context, int) (int, error) { return len(args), nil }) // want `task captures args .*another process`
 
 	p, _ := remote.Processes(ctx, 1, remote.WithBootloader(count, any(os.Stdin))) // want `argument cannot be sent`
 	threadpool.Submit(ctx, p, count, nil)
 	threadpool.MapWith(ctx, p, 1, nil, add)
-	threadpool.Submit(ctx, p, unregistered, 0) // want `main.total`
+	threadpool.Submit(ctx, p, unregistered, 0)
+	remote.WithBootloader(unregistered, 0)
+
+	threads, _ := threadpool.New(1)
+	threadpool.Submit(ctx, threads, unregistered, 0) // want `main.total`
 }

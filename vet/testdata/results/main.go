@@ -20,7 +20,8 @@ func finished(context.Context, string) (report, error)      { return report{}, n
 func none(context.Context, string) (*os.File, error)        { return nil, nil }
 func failing(context.Context, string) (*os.File, error)     { return os.Stdin, errors.New("no") }
 func counter(_ context.Context, s string) (func() int, error) {
-	return func() int { return len(s) }, nil
+	n := len(s)
+	return func() int { n++; return n }, nil
 }
 
 func moved(_ context.Context, name string) (transfer.Moved[*os.File], error) {
@@ -43,7 +44,7 @@ func main() {
 	threadpool.Submit(ctx, p, open, "")    // want `result cannot be sent: File \(type \*os.File\)`
 	threadpool.Submit(ctx, p, mirror, "")  // want `result cannot be sent: Value \(type reflect.Value\)`
 	threadpool.Submit(ctx, p, pending, "") // want `result cannot be sent: report.Done \(type chan int\)`
-	threadpool.Submit(ctx, p, counter, "") // want `result cannot be sent: the function at value captures s`
+	threadpool.Submit(ctx, p, counter, "") // want `result cannot be sent: the function at value captures n `
 	actor.Spawn(ctx, newOpener, 0)         // want `reply cannot be sent: File `
 	actor.Spawn(ctx, newPending, 0)        // want `reply cannot be sent: report.Done `
 

@@ -1,4 +1,4 @@
-package main // want package:"."
+package main
 
 // This program is both analysed and run, and the verdicts are compared.
 
@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"log/slog"
 	"net"
 	"net/netip"
 	"os"
@@ -29,8 +30,6 @@ func main() {
 	nilOrEmpty(false)
 	changedFirst()
 	exempt()
-	functions(1)
-	generic[int]()
 	unseen(make(chan struct{}))
 }
 
@@ -43,6 +42,7 @@ func byType() {
 	show(transfer.Copy(actor.Ref[int, int]{}))   // want `send the pointer instead`
 	show(transfer.Copy(transfer.Channel[int]{})) // want `send the pointer instead`
 	show(transfer.Copy(future.Future[int]{}))    // want `a future belongs`
+	show(transfer.Copy(reflect.MapIter{}))       // want `private to reflect.MapIter`
 	show(transfer.Copy(Clumsy{}))                // want `wrong signature`
 }
 
@@ -170,6 +170,8 @@ func exempt() {
 	show(transfer.Copy(&Wrapper{Session: Session{os.Stdin}}))
 	show(transfer.Copy(error(&FileError{os.Stdin})))
 	show(transfer.Copy(errors.New("plain")))
+	show(transfer.Copy(slog.New(slog.NewTextHandler(os.Stderr, nil))))
+	show(transfer.Copy(new(sync.WaitGroup)))
 	show(transfer.Copy(time.Now()))
 	show(transfer.Copy(time.UTC))
 	show(transfer.Copy(netip.Addr{}))
@@ -185,55 +187,6 @@ func exempt() {
 }
 
 type ownContext struct{ context.Context }
-
-type stateless struct{}
-
-func (stateless) run() {}
-
-const debug = false
-
-func functions(n int) {
-	order, constant := new(Order), 5
-	defer func() { n++; constant++ }()
-	show(transfer.Copy(func() { println(n) }))               // want `captures n,`
-	show(transfer.Copy(func() { println(constant) }))        // want `captures constant,`
-	show(transfer.Copy(order.detach))                        // want `method value main.Order.detach`
-	show(transfer.Copy(&Order{Hook: func() { println(n) }})) // want `the function at Order.Hook captures n,`
-
-	show(transfer.Copy(main))
-	show(transfer.Copy((*Order).detach))
-	show(transfer.Copy(func() { println(noFile) }))
-	show(transfer.Copy(transfer.Trust(func() { println(n) })))
-	show(transfer.Copy(func() {
-		if debug {
-			println(n)
-		}
-	}))
-
-	var array [2]int
-	show(transfer.Copy(func() {
-		for i := range array {
-			println(i)
-		}
-	}))
-
-	trusted := func() { println(n) }
-	transfer.Trust(trusted)
-	show(transfer.Copy(trusted))
-
-	hooked := &Order{Hook: func() { println(n) }}
-	transfer.Trust(hooked.Hook)
-	show(transfer.Copy(hooked))
-}
-
-func identity[T any](v T) T { return v }
-
-func generic[T any]() {
-	show(transfer.Copy(identity[int]))
-	show(transfer.Copy(main))
-	show(transfer.Copy(transfer.Trust(func(T) {})))
-	show(transfer.Copy(*new(T)))
-}
 
 // What is refused here was made out of the analyzer's sight.
 func unseen(done chan struct{}) {

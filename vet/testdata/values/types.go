@@ -20,7 +20,6 @@ type (
 		First  *Line
 		ByName map[string]Line
 		Done   chan struct{}
-		Hook   func()
 		Extra  any
 		mu     sync.Mutex
 	}

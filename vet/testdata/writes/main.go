@@ -1,4 +1,4 @@
-package main // want package:"."
+package main
 
 import (
 	"bytes"

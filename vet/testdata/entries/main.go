@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 
@@ -22,19 +23,22 @@ func code(ctx context.Context, p *threadpool.Pool, s *server, a, b []int) {
 	task := func(context.Context, int) (int, error) { return a[0] + b[0], nil }
 	boot := func(context.Context, int) error { a[0]++; return nil }
 
-	threadpool.Submit(ctx, p, task, 1)                           // want `task captures a, b, which both threads would share`
-	threadpool.TrySubmit(ctx, p, s.handle, 1)                    // want `task is the method value main.server.handle and captures its receiver`
-	threadpool.Map(ctx, p, a, task)                              // want `task captures a, b`
-	threadpool.MapValues(ctx, p, map[int]int{}, task)            // want `task captures a, b`
-	threadpool.Stream(ctx, p, slices.Values(a), task)            // want `task captures a, b`
-	actor.SpawnThread(ctx, task, 1)                              // want `task captures a, b`
-	threadpool.WithBootloader(boot, 1)                           // want `bootloader captures a,`
-	actor.WithBootloader(boot, 1)                                // want `bootloader captures a,`
-	go func() { threadpool.Submit[int, int](ctx, p, task, 1) }() // want `task captures a, b`
+	threadpool.Submit(ctx, p, task, 1)                           // want `^task captures a \(type \[\]int\), b \(type \[\]int\), which both threads would share; it only reads, so send a copy with transfer.Use$`
+	threadpool.TrySubmit(ctx, p, s.handle, 1)                    // want `task captures s \(type \*main.server\)`
+	threadpool.Map(ctx, p, a, task)                              // want `task captures a .*, b `
+	threadpool.MapValues(ctx, p, map[int]int{}, task)            // want `task captures a .*, b `
+	threadpool.Stream(ctx, p, slices.Values(a), task)            // want `task captures a .*, b `
+	actor.SpawnThread(ctx, task, 1)                              // want `task captures a .*, b `
+	threadpool.WithBootloader(boot, 1)                           // want `bootloader captures a .*it writes a \(main.go:24\)`
+	actor.WithBootloader(boot, 1)                                // want `bootloader captures a .*it writes a \(main.go:24\)`
+	go func() { threadpool.Submit[int, int](ctx, p, task, 1) }() // want `task captures a .*, b `
 
-	threadpool.MapWith(ctx, p, 1, a, func(_ context.Context, _, _ int) (int, error) { return 0, ctx.Err() }) // want `task captures ctx`
-	actor.NewLocal(func(context.Context) (*server, error) { return s, nil })                                 // want `initializer captures s`
-	actor.Spawn(ctx, func(context.Context, int) (actor.Actor[int, int], error) {                             // want `constructor captures s`
+	threadpool.MapWith(ctx, p, 1, a, func(_ context.Context, _, _ int) (int, error) { return s.hits, ctx.Err() })      // want `task captures s \(type \*main.server\), which`
+	threadpool.Go(ctx, p, func(context.Context) (int, error) { return a[0], nil })                                     // want `task captures a `
+	actor.Go(ctx, func(context.Context) (int, error) { return a[0], nil })                                             // want `task captures a `
+	actor.Start(ctx, func(context.Context, int) (actor.Actor[int, int], error) { return nil, fmt.Errorf("%v", a) }, 1) // want `constructor captures a `
+	actor.NewLocal(func(context.Context) (*server, error) { return s, nil })                                           // want `initializer captures s`
+	actor.Spawn(ctx, func(context.Context, int) (actor.Actor[int, int], error) {                                       // want `constructor captures s`
 		return actor.Func[int, int](s.handle), nil
 	}, 1)
 }
@@ -73,7 +77,9 @@ func generic[T any, S ~[]T](ctx context.Context, p *threadpool.Pool, fn func(con
 	threadpool.Submit(ctx, p, fn, items[0])
 }
 
-func owners(ctx context.Context, p *threadpool.Pool, f *future.Future[int], n int) {
+func owners(ctx context.Context, p *threadpool.Pool, f *future.Future[int], n int, local *actor.Local[*os.File]) {
+	local.Set(ctx, os.Stdin)
+	transfer.Share(os.Stdin)
 	future.Then(f, func(int) (int, error) { return n, nil })
 	future.Catch(f, func(error) (int, error) { return n, nil })
 	future.Finally(f, func() error { n++; return nil })
