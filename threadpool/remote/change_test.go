@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -85,4 +86,20 @@ func TestAResizeThatACloseOvertakesSaysSo(t *testing.T) {
 	testutil.Until(t, "the second worker is booting", func() bool { return len(s.runs(0)) == 2 })
 	s.pool.Close()
 	require.ErrorIs(t, s.failure(resizing), threadpool.ErrClosed)
+}
+
+func TestAWorkerThatIsSlowToBootIsWaitedFor(t *testing.T) {
+	const timeout = 500 * time.Millisecond
+	muteWorkers(t)
+	s := newScene(t)
+	s.release()
+	s.processes(1, remote.WithBootloader(perform, act{"hold", s.dir, 0}), remote.WithTimeout(timeout))
+	require.NoError(t, os.Remove(filepath.Join(s.dir, "release")))
+	crashing, queued := s.start("exit", 1), s.start("", 2)
+	require.ErrorContains(t, s.failure(crashing), "exit status 3")
+
+	time.Sleep(3 * timeout) // longer than a pool waits for a worker that fails to start
+	s.release()
+	assert.Equal(t, "2", testutil.Must(queued.Await(s.ctx)))
+	assert.Len(t, s.runs(0), 2)
 }

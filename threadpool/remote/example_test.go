@@ -9,10 +9,6 @@ import (
 	"github.com/cloister-go/cloister/threadpool/remote"
 )
 
-func upper(_ context.Context, s string) (string, error) { return strings.ToUpper(s), nil }
-
-func init() { remote.Register("upper", upper) }
-
 // The program's main begins with remote.ServeIfWorker().
 func ExampleProcesses() {
 	ctx := context.Background()
@@ -21,6 +17,9 @@ func ExampleProcesses() {
 		panic(err)
 	}
 	defer pool.Close()
-	fmt.Println(threadpool.Map(ctx, pool, []string{"far", "away"}, upper))
-	// Output: [FAR AWAY] <nil>
+	mark := "!"
+	fmt.Println(threadpool.Map(ctx, pool, []string{"far", "away"}, func(_ context.Context, s string) (string, error) {
+		return strings.ToUpper(s) + mark, nil
+	}))
+	// Output: [FAR! AWAY!] <nil>
 }

@@ -46,6 +46,9 @@ var (
 	impatient = remote.WithTimeout(2 * time.Second)
 )
 
+// roles are more parts, which other files add.
+var roles = map[string]func(ctx context.Context, arg string){}
+
 func TestMain(m *testing.M) {
 	if os.Getenv(role) != "forgetful" {
 		remote.ServeIfWorker()
@@ -60,6 +63,8 @@ func TestMain(m *testing.M) {
 		p := testutil.Must(remote.Processes(ctx, 1))
 		fmt.Println(testutil.Must(testutil.Must(threadpool.Submit(ctx, p, pid, 0)).Await(ctx)))
 		_, _ = testutil.Must(threadpool.Submit(ctx, p, perform, act{Do: "hang"})).Await(ctx)
+	case "program":
+		testutil.Must(perform(ctx, act{"hold", arg, programID}))
 	case "careless":
 		signal.Ignore(syscall.Signal(testutil.Must(strconv.Atoi(arg))))
 		p := testutil.Must(remote.Processes(ctx, 1, quiet))
@@ -69,6 +74,10 @@ func TestMain(m *testing.M) {
 		_, err := remote.Processes(ctx, 1)
 		fmt.Println(err)
 	default:
+		if play := roles[part]; play != nil {
+			play(ctx, arg)
+			return
+		}
 		remote.Register("skewed", skewed)
 		remote.Register("local only", localOnly)
 		os.Exit(m.Run())
@@ -130,6 +139,9 @@ type act struct {
 	ID      int
 }
 
+// programID is the act of the program that "run" starts.
+const programID = 100
+
 func perform(ctx context.Context, a act) (string, error) {
 	if a.Dir != "" {
 		f := testutil.Must(os.OpenFile(filepath.Join(a.Dir, strconv.Itoa(a.ID)), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600))
@@ -144,6 +156,11 @@ func perform(ctx context.Context, a act) (string, error) {
 			}
 		}
 		return "", ctx.Err()
+	case "run":
+		// A program of its own, as a library that takes no context would run one.
+		program := exec.Command(os.Args[0])
+		program.Env = append(os.Environ(), role+"=program "+a.Dir)
+		return "ran", program.Run()
 	case "hang":
 		time.Sleep(time.Hour)
 	case "fail":
@@ -215,14 +232,24 @@ func (s *scene) dial(addrs []string, opts ...remote.Option) *scene {
 
 // play starts the test binary in a role, and returns it with the first line it prints.
 func (s *scene) play(part string) (*exec.Cmd, string) {
-	cmd := exec.Command(os.Args[0])
+	cmd, next := s.playWith(part, nil)
+	return cmd, next()
+}
+
+// playWith returns a function that reads the next line instead.
+func (s *scene) playWith(part string, attr *syscall.SysProcAttr) (cmd *exec.Cmd, next func() string) {
+	cmd = exec.Command(os.Args[0])
+	cmd.SysProcAttr = attr
 	cmd.Env, cmd.Stderr = append(os.Environ(), role+"="+part), os.Stderr
 	in, out := testutil.Must(cmd.StdinPipe()), testutil.Must(cmd.StdoutPipe())
 	require.NoError(s, cmd.Start())
 	s.Cleanup(func() { _, _, _ = in.Close(), cmd.Process.Kill(), cmd.Wait() })
-	line, err := bufio.NewReader(out).ReadString('\n')
-	require.NoError(s, err)
-	return cmd, strings.TrimSpace(line)
+	lines := bufio.NewReader(out)
+	return cmd, func() string {
+		line, err := lines.ReadString('\n')
+		require.NoError(s, err)
+		return strings.TrimSpace(line)
+	}
 }
 
 // nodes starts n nodes of one worker each, and returns their addresses by process id.
@@ -237,10 +264,14 @@ func (s *scene) nodes(n int) (addrs []string, byPID map[int]string) {
 
 // serve runs a node in this process.
 func (s *scene) serve(p *threadpool.Pool, opts ...remote.Option) (addr string, stop func() error) {
+	return s.serveAt("127.0.0.1:0", p, opts...)
+}
+
+func (s *scene) serveAt(at string, p *threadpool.Pool, opts ...remote.Option) (addr string, stop func() error) {
 	ctx, cancel := context.WithCancel(s.ctx)
 	listening, state := future.New[string]()
 	served := future.Then(future.Completed(0), func(int) (int, error) {
-		return 0, remote.Serve(ctx, "127.0.0.1:0", p, append(opts, remote.WithOnListen(func(a net.Addr) { _ = state.Complete(a.String()) }))...)
+		return 0, remote.Serve(ctx, at, p, append(opts, remote.WithOnListen(func(a net.Addr) { _ = state.Complete(a.String()) }))...)
 	})
 	stop = func() error {
 		cancel()

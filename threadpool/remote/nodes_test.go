@@ -140,8 +140,9 @@ func TestANodeWhosePoolClosesPassesItsTasksOn(t *testing.T) {
 func authority() *tls.Config {
 	public, private, _ := ed25519.GenerateKey(nil)
 	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		IsCA: true, BasicConstraintsValid: true,
+		SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
+		DNSNames: []string{"localhost"},
+		IsCA:     true, BasicConstraintsValid: true,
 	}
 	der := testutil.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))
 	roots := x509.NewCertPool()
@@ -189,6 +190,11 @@ func TestBadOptionsAreRefused(t *testing.T) {
 	require.ErrorIs(t, remote.Serve(s.ctx, "127.0.0.1:0", nil, secret), threadpool.ErrClosed)
 	_, err := remote.Dial(s.ctx, []string{"127.0.0.1:0"}, remote.WithTLS(trusting))
 	require.ErrorContains(t, err, "InsecureSkipVerify")
+	anonymous := authority()
+	anonymous.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return nil, errOwn }
+	anonymous.Certificates = nil
+	_, err = remote.Dial(s.ctx, []string{"127.0.0.1:0"}, remote.WithTLS(anonymous))
+	require.ErrorContains(t, err, "no certificate for a client")
 	_, err = remote.Dial(s.ctx, nil, secret)
 	require.ErrorContains(t, err, "no address")
 	_, err = remote.Dial(s.ctx, []string{"no port"}, secret)

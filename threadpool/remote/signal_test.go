@@ -42,7 +42,7 @@ func TestAFrozenWorkerIsReplaced(t *testing.T) {
 	assert.Equal(t, "1", testutil.Must(queued.Await(s.ctx)))
 }
 
-func TestAWorkerLeavesCtrlCToItsParentAndShowsNoSecret(t *testing.T) {
+func TestAWorkerLeavesCtrlCToItsParentAndHasItsArgumentsAndEnvironment(t *testing.T) {
 	s := newScene(t).processes(1)
 	held := s.start("hold", 0)
 	worker := s.running(0)

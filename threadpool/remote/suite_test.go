@@ -19,8 +19,8 @@ import (
 	"github.com/cloister-go/cloister/transfer"
 )
 
-// eachPool runs one behaviour against two threads, two processes and two nodes, each
-// with a queue of three.
+// eachPool runs one behaviour against two threads, two processes, two nodes, and a node
+// of two processes, each with a queue of three.
 func eachPool(t *testing.T, test func(s *scene)) {
 	queue := threadpool.WithQueueSize(3)
 	t.Run("threads", func(t *testing.T) { test(newScene(t).use(threadpool.New(2, queue, silent))) })
@@ -29,6 +29,11 @@ func eachPool(t *testing.T, test func(s *scene)) {
 		s := newScene(t)
 		addrs, _ := s.nodes(2)
 		test(s.dial(addrs, remote.WithPoolOptions(queue)))
+	})
+	t.Run("node of processes", func(t *testing.T) {
+		s := newScene(t)
+		addr, _ := s.serve(testutil.Must(remote.Processes(s.ctx, 2, quiet)), secret)
+		test(s.dial([]string{addr}, remote.WithPoolOptions(queue)))
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"sync"
 
 	"github.com/cloister-go/cloister/internal/value/wire"
 	"github.com/cloister-go/cloister/supervision"
@@ -31,13 +32,25 @@ type Call struct {
 	inline [48]byte // holds a short Body
 }
 
+var calls = sync.Pool{New: func() any { return new(Call) }}
+
+// Release gives up c, which will not be sent again.
+func (c *Call) Release() {
+	if len(c.Body.Data) > len(c.inline) {
+		c.Body.Release() // an Outbox may still refer to it
+	} else {
+		calls.Put(c)
+	}
+}
+
 // Encode returns the *Call of fn with the argument that arg points to.
 func (c *Codec) Encode(fn, arg any) (payload any, err error) {
 	f, err := c.functionOf(fn)
 	if err != nil {
 		return nil, err
 	}
-	call := &Call{Function: f}
+	call := calls.Get().(*Call)
+	call.Function = f
 	if call.Body.Data, err = c.format.Append(append(call.inline[:0], f.header...), f.pack(fn, arg)); err != nil {
 		return nil, err
 	}

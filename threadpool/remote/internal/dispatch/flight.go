@@ -35,11 +35,15 @@ type Flight struct {
 
 	worker  *Worker
 	tasks   []task // by id
+	array   []task // all of the memory that tasks is in
 	lastID  uint64
 	running int           // how many of the first tasks count as running
 	load    time.Duration // how long the tasks are expected to take
-	paces   map[*call.Function]time.Duration
-	used    bool // a task has ended here
+	used    bool          // a task has ended here
+
+	paces    map[*call.Function]*time.Duration // how long each kind of task takes; zero if unknown
+	lastKind *call.Function
+	lastPace *time.Duration
 
 	ticker  *time.Timer
 	ticking bool
@@ -48,18 +52,29 @@ type Flight struct {
 type task struct {
 	id      uint64
 	request *pool.Request // nil once it is abandoned
-	call    *call.Call    // nil once its body is released
+	call    *call.Call    // nil once it is released
 	kind    *call.Function
 	weight  time.Duration // its part of the load
+	watch   *watch        // nil for most
+}
 
-	unwatch  func() bool // its context; nil until the first Tick
-	unwanted error       // why it has been told to end
+// A watch follows the context of a task that has run for a while, or has been canceled.
+type watch struct {
+	stop     func() bool // until it is unwanted
+	unwanted error       // why the task has been told to end
 	grace    *time.Timer // running since then
 	deadline time.Time   // of that
 }
 
+func (t *task) unwanted() error {
+	if t.watch == nil {
+		return nil
+	}
+	return t.watch.unwanted
+}
+
 func newFlight(w *Worker) *Flight {
-	return &Flight{Config: w.cfg, Slot: w.slot, worker: w, paces: map[*call.Function]time.Duration{}}
+	return &Flight{Config: w.cfg, Slot: w.slot, worker: w, paces: map[*call.Function]*time.Duration{}}
 }
 
 func (f *Flight) close() {
@@ -126,8 +141,8 @@ func (f *Flight) Fill(workers int, ahead time.Duration) (emptied bool) {
 		}
 		c := request.Payload.(*call.Call)
 		// A task that may be long goes only to a free worker, and nothing waits behind it.
-		weight, timed := f.paces[c.Function]
-		long := !timed || weight >= Ahead || len(c.Body.Data) > MaxAheadSize
+		weight := *f.pace(c.Function)
+		long := weight == 0 || weight >= Ahead || len(c.Body.Data) > MaxAheadSize
 		if long {
 			weight = max(ahead, Ahead)
 		}
@@ -141,9 +156,26 @@ func (f *Flight) Fill(workers int, ahead time.Duration) (emptied bool) {
 	}
 }
 
+func (f *Flight) pace(kind *call.Function) *time.Duration {
+	if kind != f.lastKind {
+		if f.paces[kind] == nil {
+			f.paces[kind] = new(time.Duration)
+		}
+		f.lastKind, f.lastPace = kind, f.paces[kind]
+	}
+	return f.lastPace
+}
+
 func (f *Flight) send(t task) {
 	f.lastID++
 	t.id, f.load = f.lastID, f.load+t.weight
+	if n := len(f.tasks); n == cap(f.tasks) { // it has crept to the end of the array
+		if 2*n >= len(f.array) {
+			f.array = make([]task, 4*n+16)
+		}
+		clear(f.array[copy(f.array, f.tasks):])
+		f.tasks = f.array[:n]
+	}
 	f.tasks = append(f.tasks, t)
 	var head [64]byte
 	f.Out.AddBuffer(transport.Task, t.id, call.AppendContext(t.request.Context(), head[:0]), &t.call.Body)
@@ -171,13 +203,20 @@ func (f *Flight) Rearm() {
 	f.ticking = true
 }
 
-// Tick is the answer to that event. It starts to watch the contexts of the tasks in flight,
-// which would cost a short task more than the rest of its journey.
+// Tick is the answer to that event. Watching a context would cost a short task more than the
+// rest of its journey, so only those that are running now are watched. Those that wait are
+// looked at again at each Tick.
 func (f *Flight) Tick() {
 	f.ticking = false
 	for i := range f.tasks {
-		if t := &f.tasks[i]; t.unwatch == nil && t.request != nil {
-			t.unwatch = context.AfterFunc(t.request.Context(), f.review)
+		switch t := &f.tasks[i]; {
+		case t.watch != nil || t.request == nil:
+		case i < f.running:
+			t.watch = &watch{stop: context.AfterFunc(t.request.Context(), f.review)}
+		case t.request.Context().Err() != nil:
+			f.review()
+		default:
+			f.Rearm()
 		}
 	}
 }
@@ -191,21 +230,33 @@ func (f *Flight) Review() (canceled, overdue []uint64) {
 	for i := range f.tasks {
 		switch t := &f.tasks[i]; {
 		case t.request == nil:
-		case t.unwanted != nil:
-			if !now.Before(t.deadline) {
+		case t.unwanted() != nil:
+			if !now.Before(t.watch.deadline) {
 				overdue = append(overdue, t.id)
 			}
 		default:
-			if t.unwanted = park.Reason(t.request.Context()); t.unwanted == nil && halted != nil {
-				t.unwanted = *halted
+			err := park.Reason(t.request.Context())
+			if err == nil && halted != nil {
+				err = *halted
 			}
-			if t.unwanted != nil {
-				t.deadline, t.grace = now.Add(f.Config.Grace), time.AfterFunc(f.Config.Grace, f.review)
+			if err != nil {
+				t.watch.end()
+				t.watch = &watch{unwanted: err, deadline: now.Add(f.Config.Grace), grace: time.AfterFunc(f.Config.Grace, f.review)}
 				canceled = append(canceled, t.id)
 			}
 		}
 	}
 	return canceled, overdue
+}
+
+func (w *watch) end() {
+	switch {
+	case w == nil:
+	case w.stop != nil:
+		w.stop()
+	default:
+		w.grace.Stop()
+	}
 }
 
 // find returns the index of a task.
@@ -229,11 +280,6 @@ func (f *Flight) remove(i int) (t task, running bool) {
 		f.running--
 	}
 	f.load -= t.weight
-	if t.unwatch != nil {
-		t.unwatch()
-	}
-	if t.grace != nil {
-		t.grace.Stop()
-	}
+	t.watch.end()
 	return t, running
 }

@@ -32,7 +32,7 @@ func (f *Flight) Begin(h transport.Header) {
 
 func (t *task) release() {
 	if t.call != nil {
-		t.call.Body.Release()
+		t.call.Release()
 		t.call = nil
 	}
 }
@@ -51,8 +51,8 @@ func (f *Flight) Settle(h transport.Header, body []byte, report func(*supervisio
 		return nil
 	}
 	t, running := f.remove(i)
-	pace := f.paces[t.kind]
-	f.paces[t.kind] = max(took, pace-pace/8) // one long run is remembered for a while
+	pace := f.pace(t.kind)
+	*pace = max(took, *pace-*pace/8) // one long run is remembered for a while
 	f.Stalled, f.used = false, true
 	if t.release(); t.request == nil {
 		return nil
@@ -68,8 +68,8 @@ func (f *Flight) Settle(h transport.Header, body []byte, report func(*supervisio
 	if ex, ok := err.(*supervision.RemoteException); ok && h.Kind == transport.Panicked { //nolint:errorlint // never wrapped
 		report(ex)
 	}
-	if t.unwanted != nil && errors.Is(err, context.Canceled) && !errors.Is(err, t.unwanted) {
-		err = t.unwanted // the worker knew only that its context had ended
+	if t.unwanted() != nil && errors.Is(err, context.Canceled) && !errors.Is(err, t.unwanted()) {
+		err = t.unwanted() // the worker knew only that its context had ended
 	}
 	t.request.Finish(nil, err)
 	return nil
@@ -100,7 +100,7 @@ func (f *Flight) GiveBack(from uint64) {
 
 func (f *Flight) giveBack(i int) {
 	if t, _ := f.remove(i); t.request != nil {
-		if err := cmp.Or(t.unwanted, park.Reason(t.request.Context())); err != nil {
+		if err := cmp.Or(t.unwanted(), park.Reason(t.request.Context())); err != nil {
 			t.request.Withdraw(err)
 		} else {
 			t.request.Return()
@@ -113,7 +113,7 @@ func (f *Flight) giveBack(i int) {
 func (f *Flight) Abandon(id uint64, fate string) {
 	if i, ok := f.find(id); ok {
 		t := &f.tasks[i]
-		t.request.Withdraw(fmt.Errorf("%w (the task did not return within %v, %s)", t.unwanted, f.Config.Grace, fate))
+		t.request.Withdraw(fmt.Errorf("%w (the task did not return within %v, %s)", t.unwanted(), f.Config.Grace, fate))
 		t.request = nil
 	}
 }
@@ -125,7 +125,7 @@ func (f *Flight) Lose(err error) {
 		f.used = true
 		switch t, _ := f.remove(len(f.tasks) - 1); {
 		case t.request == nil:
-		case t.request.Attempts < f.Config.Retries && t.unwanted == nil:
+		case t.request.Attempts < f.Config.Retries && t.unwanted() == nil:
 			t.request.Attempts++
 			t.request.Return()
 		default:

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cloister-go/cloister/internal/pool"
+	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/dispatch"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
@@ -34,6 +35,7 @@ type Backend struct {
 	boot  []byte // an encoded call; empty if there is no bootloader
 	crash func(Exit) error
 
+	identity  uint64
 	args, env []string
 	stderr    *os.File
 	origin    origin
@@ -47,7 +49,7 @@ func New(cfg *dispatch.Config, boot []byte, crash func(Exit) error) (*Backend, e
 	if !servesIfWorker.Load() {
 		return nil, errors.New("remote: ServeIfWorker has not been called; make remote.ServeIfWorker() the first line of main, or of TestMain")
 	}
-	b := &Backend{cfg: cfg, boot: boot, crash: crash, args: slices.Clone(os.Args), env: os.Environ(), stderr: os.Stderr}
+	b := &Backend{cfg: cfg, boot: boot, crash: crash, identity: image.Identity(), args: slices.Clone(os.Args), env: os.Environ(), stderr: os.Stderr}
 	if err := b.origin.open(); err != nil {
 		return nil, startError(err)
 	}

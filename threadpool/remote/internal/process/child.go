@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
-
-	"github.com/cloister-go/cloister/internal/value/image"
 )
 
 // workerMark is in the environment of a worker process until its packages are initialised.
@@ -67,7 +65,7 @@ func (b *Backend) start(wake func()) (_ *child, err error) {
 	if c.memory, err = mapMemory(file); err != nil {
 		return nil, err
 	}
-	c.memory.identity.Store(image.Identity())
+	c.memory.identity.Store(b.identity)
 	c.memory.umask.Store(b.umask.Load())
 	c.memory.next.Store(1)
 

@@ -195,11 +195,7 @@ func (c *conn) takeBack() {
 // tick takes back what waits behind a task that is running long.
 func (c *conn) tick() {
 	f := c.flight
-	switch f.Tick(); {
-	case f.Len() < 2:
-	case c.progressed:
-		f.Rearm()
-	default:
+	if f.Tick(); f.Len() > 1 && !c.progressed {
 		c.takeBack()
 		f.Stalled = true
 	}
