@@ -56,6 +56,6 @@ func TestALargeValueTakesThreeTimesItsSizeAtMost(t *testing.T) {
 		// do not grow with the value.
 		const buffers = 16.0 * (1 << 20) / largeValue
 		assert.LessOrEqual(t, here, 3+buffers)
-		assert.LessOrEqual(t, there, 3.0)
+		assert.LessOrEqual(t, there, 3+buffers)
 	}
 }

@@ -26,7 +26,11 @@ func muteWorkers(t *testing.T) {
 	t.Cleanup(func() { _, os.Stderr = os.Stderr.Close(), stderr })
 }
 
-func kill(t testing.TB, pid int) { require.NoError(t, testutil.Must(os.FindProcess(pid)).Kill()) }
+func kill(t testing.TB, pid int) {
+	victim := testutil.Must(os.FindProcess(pid))
+	require.NoError(t, victim.Kill())
+	require.NoError(t, victim.Release())
+}
 
 func TestAProcessHasItsOwnGlobals(t *testing.T) {
 	s := newScene(t).processes(1)
