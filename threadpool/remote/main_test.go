@@ -42,8 +42,8 @@ var (
 	booted  = actor.NewLocal[string](nil)
 
 	// impatient is for tests that wait out the timeout. That also bounds a handshake and a
-	// healthy peer's heartbeat, and twice it a worker's start, so it cannot be very short.
-	impatient = remote.WithTimeout(2 * time.Second)
+	// healthy peer's heartbeat, so it cannot be very short.
+	impatient = remote.WithTimeout(time.Second)
 )
 
 // roles are more parts, which other files add.

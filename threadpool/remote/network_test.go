@@ -76,8 +76,8 @@ func TestAClientWithEndlessWorkSharesANode(t *testing.T) {
 				continue
 			}
 		}
-		for range threadpool.Stream(busy, other.pool, endless, square) {
-			continue
+		for _, err := range threadpool.Stream(busy, other.pool, endless, square) {
+			assert.True(t, err == nil || busy.Err() != nil, err)
 		}
 	})
 	testutil.Until(t, "the other client is at work", func() bool { return other.pool.Completed() > 100 })
