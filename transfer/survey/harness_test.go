@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cloister-go/cloister/threadpool/remote"
 	"github.com/cloister-go/cloister/transfer"
 )
 
@@ -24,7 +23,6 @@ type sample struct {
 var samples []sample
 
 func define[T any](name string, build func() T, use func(T, *transcript)) {
-	remote.RegisterType[T]()
 	samples = append(samples, sample{name, func() any { return build() }, func(v any, log *transcript) { use(v.(T), log) }})
 }
 
@@ -71,6 +69,21 @@ func TestCopiesAndOriginalsCanBeUsedAtOnce(t *testing.T) {
 				wg.Go(func() { assert.Equal(t, want, s.transcript(v)) })
 			}
 			wg.Wait()
+		})
+	}
+}
+
+func TestValuesCrossProcessesIntact(t *testing.T) {
+	pool := newProcesses(t)
+	for _, s := range samples {
+		t.Run(s.name, func(t *testing.T) {
+			returned, err := run(t, pool, echo, s.build())
+			if s.name == "validator" { // a handle
+				assert.Contains(t, refusal(t, err).Reason, "handle")
+				return
+			}
+			require.NoError(t, err)
+			assert.Equal(t, s.expected(t), s.transcript(returned))
 		})
 	}
 }

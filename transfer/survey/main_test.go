@@ -14,8 +14,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	remote.Register("echo", echo)
-	remote.Register("fail", fail)
 	remote.ServeIfWorker()
 	goleak.VerifyTestMain(m)
 }
