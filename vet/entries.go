@@ -74,8 +74,9 @@ func rolesOf(call *ssa.CallCommon) []role {
 //
 //   - Code for another thread takes a context first and returns an error last.
 //     Callbacks that stay with their owner lack one or the other.
-//   - Data for another thread has a type parameter as its type. It comes with
-//     such code, or the function returns an error, as it must to refuse a value.
+//   - Data for another thread has a type parameter as its type, or is named msg.
+//     It comes with such code, or the function returns an error, as it must to
+//     refuse a value.
 func entryRoles(fn *types.Func) []role {
 	if fn == nil || fn.Pkg() == nil || !isLibrary(fn.Pkg()) {
 		return nil
@@ -98,10 +99,10 @@ func entryRoles(fn *types.Func) []role {
 			r = argument
 		case withCode && isData(itemType(t)):
 			r = items
-		case !isData(t) || !returnsError(fn.Signature()):
+		case !returnsError(fn.Signature()):
 		case param.Name() == "msg":
 			r = message
-		default:
+		case isData(t):
 			r = value
 		}
 		roles = append(roles, r)
