@@ -100,7 +100,7 @@ func (t *threads) Stuck(s *deadlock.Search) bool {
 	t.mu.Lock()
 	residents := slices.Collect(maps.Keys(t.residents))
 	t.mu.Unlock()
-	return slices.ContainsFunc(residents, func(r resident) bool { return r.Stuck(s) })
+	return deadlock.Any(s, residents)
 }
 
 func (t *threads) close() []resident {

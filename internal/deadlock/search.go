@@ -51,6 +51,19 @@ func (s *Search) Presume(source Source) bool {
 	return stuck
 }
 
+// Any reports whether one of sources is stuck, for a wait that needs them all. It goes on past
+// one that is in a cycle of others, since a later one may be in a cycle with the origin.
+func Any[S Source](s *Search, sources []S) (stuck bool) {
+	for _, source := range sources {
+		if source.Stuck(s) {
+			if stuck = true; s.closed || s.findings == nil {
+				break // a glance that has not closed is followed by a search
+			}
+		}
+	}
+	return stuck
+}
+
 // asleep returns the wait that keeps n from running, or nil.
 func (n *Node) asleep() *Wait {
 	w := n.wait.Load()

@@ -230,12 +230,15 @@ func (b *Batch) Offer(_ context.Context, caller *park.Caller, _ await.Mode) {
 // Stuck implements deadlock.Source.
 func (b *Batch) Stuck(search *deadlock.Search) bool {
 	b.mu.Lock()
-	runners := slices.Clone(b.runners)
+	workers := make([]*worker, len(b.runners))
+	for i, r := range b.runners {
+		workers[i] = r.worker
+	}
 	b.mu.Unlock()
-	if len(runners) == 0 {
+	if len(workers) == 0 {
 		return b.engine.Stuck(search)
 	}
-	return slices.ContainsFunc(runners, func(r *Runner) bool { return r.worker.Stuck(search) })
+	return deadlock.Any(search, workers)
 }
 
 // Spinner is that of the pool.

@@ -2,7 +2,6 @@ package pool
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/cloister-go/cloister/internal/await"
@@ -114,11 +113,7 @@ func (e *Engine) runReloads(r *reload) {
 	for r != nil {
 		_, err := e.change(r.ctx, replaceAll)
 		if err == nil {
-			leaving := slices.Clone(e.slots())
-			e.mu.Lock()
-			leaving = slices.DeleteFunc(leaving, func(s *Slot) bool { return !s.dismissed })
-			e.mu.Unlock()
-			err = awaitExits(r.ctx, leaving)
+			err = awaitExits(r.ctx, e.leavers())
 		}
 		finished := r
 		c.mu.Lock()

@@ -61,12 +61,18 @@ func (e *Engine) Stuck(search *deadlock.Search) (stuck bool) {
 
 // leaverStuck reports whether a worker that is to stop never will.
 func (e *Engine) leaverStuck(search *deadlock.Search) bool {
-	return slices.ContainsFunc(e.slots(), func(s *Slot) bool {
-		e.mu.Lock()
-		leaving := s.dismissed || e.Closed()
-		e.mu.Unlock()
-		return leaving && s.Stuck(search)
-	})
+	if e.Closed() {
+		return deadlock.Any(search, e.slots())
+	}
+	return deadlock.Any(search, e.leavers())
+}
+
+// leavers returns the workers that have been dismissed and have not exited.
+func (e *Engine) leavers() []*Slot {
+	slots := slices.Clone(e.slots())
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.DeleteFunc(slots, func(s *Slot) bool { return !s.dismissed })
 }
 
 // anyIdle reports whether some worker would take a task at once.
