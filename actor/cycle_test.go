@@ -66,40 +66,40 @@ func TestACycleThroughAPoolOrAThreadEnds(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newStage(t, 0)
-			p := testutil.Must(threadpool.New(2))
-			defer p.Close()
-			a := s.spawn(hooks{})
-			require.ErrorIs(t, s.askErr(a, do(func(ctx context.Context) error { return handler(ctx, p, a) })), actor.ErrDeadlock)
+			eachHome(t, func(s stage) {
+				p, a := s.pool(2), s.spawn(hooks{})
+				require.ErrorIs(s, s.askErr(a, do(func(ctx context.Context) error { return handler(ctx, p, a) })), actor.ErrDeadlock)
+			})
 		})
 	}
 }
 
 func TestItemsCanReportToTheActorThatMapsThem(t *testing.T) {
-	s := newStage(t, 0)
-	p := testutil.Must(threadpool.New(2))
-	defer p.Close()
-	a := s.spawn(hooks{}, actor.WithMailboxSize(2))
-	s.ask(a, do(func(ctx context.Context) error {
-		_, err := threadpool.MapWith(ctx, p, a, make([]int, 100), func(ctx context.Context, a *ref, _ int) (int, error) { return 0, a.Tell(ctx, count) })
-		return err
-	}))
-	assert.Equal(t, 101, s.ask(a, count))
+	eachHome(t, func(s stage) {
+		p := s.pool(2)
+		a := s.spawn(hooks{}, actor.WithMailboxSize(2))
+		s.ask(a, do(func(ctx context.Context) error {
+			_, err := threadpool.MapWith(ctx, p, a, make([]int, 100), func(ctx context.Context, a *ref, _ int) (int, error) { return 0, a.Tell(ctx, count) })
+			return err
+		}))
+		assert.Equal(s, 101, s.ask(a, count))
+	})
 }
 
 func TestARaceThatCanStillBeWonIsNoCycle(t *testing.T) {
-	s := newStage(t, 0)
-	a, slow := s.spawn(hooks{}), s.spawn(hooks{})
-	release := s.hold(slow)
-	var racing testutil.Trail[bool]
-	race := s.request(a, transfer.Trust(func(ctx context.Context, _ *puppet) (int, error) {
-		fs := []*future.Future[int]{s.request(a, threadID), s.request(slow, count)}
-		racing.Add(true)
-		return future.Race(ctx, fs...)
-	}))
-	racing.Await(t, 1)
-	release()
-	assert.Equal(t, 1, testutil.Must(race.Await(s.ctx)))
+	eachHome(t, func(s stage) {
+		a, slow := s.spawn(hooks{}), s.spawn(hooks{})
+		release := s.hold(slow)
+		var racing testutil.Trail[bool]
+		race := s.request(a, transfer.Trust(func(ctx context.Context, _ *puppet) (int, error) {
+			fs := []*future.Future[int]{s.request(a, threadID), s.request(slow, count)}
+			racing.Add(true)
+			return future.Race(ctx, fs...)
+		}))
+		racing.Await(s, 1)
+		release()
+		assert.Equal(s, 1, testutil.Must(race.Await(s.ctx)))
+	})
 }
 
 func TestACycleOfTellsGoesThrough(t *testing.T) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"runtime"
-	"slices"
-	"sync"
 	"testing"
 
 	proto "github.com/asynkron/protoactor-go/actor"
@@ -118,33 +116,6 @@ type idler struct{}
 func (idler) Receive(_ context.Context, n int) (int, error) { return n, nil }
 
 func newIdler(context.Context, int) (actor.Actor[int, int], error) { return idler{}, nil }
-
-func TestManyIdleActorsTakeUnder2KBEach(t *testing.T) {
-	n := 100_000
-	if testutil.Race {
-		n = 5000
-	}
-	s := newStage(t, 2)
-	s.spawn(hooks{})
-	refs := make([]*actor.Ref[int, int], n)
-	before := testutil.Heap()
-	var wg sync.WaitGroup
-	for part := range slices.Chunk(refs, n/50) {
-		wg.Go(func() {
-			for i := range part {
-				part[i] = testutil.Must(actor.Spawn(s.ctx, newIdler, 0, s.home))
-				assert.Equal(t, i, testutil.Must(part[i].Ask(s.ctx, i)))
-			}
-		})
-	}
-	wg.Wait()
-	each := (testutil.Heap() - before) / int64(n)
-	t.Logf("%d bytes an actor", each)
-	if !testutil.Race { // few actors do not spread the cost of the registry's shards
-		assert.Less(t, each, int64(2000))
-	}
-	runtime.KeepAlive(refs)
-}
 
 func TestAReceiverOnABusyThreadHoldsUpNoOther(t *testing.T) {
 	s := newStage(t, 1)

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/cloister-go/cloister/actor"
@@ -14,6 +18,7 @@ import (
 	"github.com/cloister-go/cloister/internal/osthread"
 	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/supervision"
+	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/transfer"
 )
 
@@ -83,12 +88,14 @@ func asking(to *ref, o order) order {
 // A stage is a test's context, and where its actors live.
 type stage struct {
 	*testing.T
-	ctx  context.Context
-	home actor.Option // nil for threads of their own
+	ctx    context.Context
+	home   actor.Option // nil for threads of their own
+	pinned bool         // every actor there stays on one thread
 }
 
+// newStage gives actors threads of their own or, if groupSize is not 0, a group.
 func newStage(t *testing.T, groupSize int) stage {
-	s := stage{T: t, ctx: testutil.Start(t)}
+	s := stage{T: t, ctx: testutil.Start(t), pinned: true}
 	if groupSize > 0 {
 		g := testutil.Must(actor.NewGroup(groupSize))
 		t.Cleanup(func() { require.NoError(t, g.Close(s.ctx)) })
@@ -97,10 +104,59 @@ func newStage(t *testing.T, groupSize int) stage {
 	return s
 }
 
-// eachHome runs test on own threads, on one shared thread, and on two.
+func unpinnedStage(t *testing.T) stage {
+	return stage{T: t, ctx: testutil.Start(t), home: actor.WithoutPinning()}
+}
+
+// mixedStage gives each actor another placement than the one before.
+func mixedStage(t *testing.T) stage {
+	s := newStage(t, 1)
+	s.home, s.pinned = inTurn(actor.WithoutPinning(), s.home, nil), false
+	return s
+}
+
+// inTurn returns an option that acts as the next of options each time that it is used.
+func inTurn[O ~func(C) error, C any](options ...O) O {
+	var uses atomic.Int64
+	return func(c C) error {
+		if option := options[int(uses.Add(1)-1)%len(options)]; option != nil {
+			return option(c)
+		}
+		return nil
+	}
+}
+
+var homes = []struct {
+	name  string
+	stage func(*testing.T) stage
+}{
+	{"own", func(t *testing.T) stage { return newStage(t, 0) }},
+	{"shared", func(t *testing.T) stage { return newStage(t, 1) }},
+	{"two shared", func(t *testing.T) stage { return newStage(t, 2) }},
+	{"unpinned", unpinnedStage},
+	{"mixed", mixedStage},
+}
+
+// eachHome runs test in every placement, and in a mixture of them.
 func eachHome(t *testing.T, test func(s stage)) {
-	for size, name := range []string{"own", "shared", "two shared"} {
-		t.Run(name, func(t *testing.T) { test(newStage(t, size)) })
+	for _, home := range homes {
+		t.Run(home.name, func(t *testing.T) { test(home.stage(t)) })
+	}
+}
+
+// eachHomeInBubble is eachHome under testing/synctest, for a test that needs to know when
+// everybody is waiting, or needs time to pass.
+func eachHomeInBubble(t *testing.T, test func(s stage)) {
+	for _, home := range homes {
+		t.Run(home.name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(home.stage(t)) }) })
+	}
+}
+
+// oneThread checks that ids are all the same, if actors are pinned here.
+func (s stage) oneThread(ids []uint64) {
+	s.Helper()
+	if s.pinned {
+		assert.Len(s, slices.Compact(ids), 1)
 	}
 }
 
@@ -114,6 +170,16 @@ func (s stage) spawn(h hooks, opts ...actor.Option) *ref {
 	require.NoError(s, err)
 	s.Cleanup(func() { require.NoError(s, r.Stop(s.ctx)) })
 	return r
+}
+
+// pool starts a pool, whose workers are pinned if the actors are.
+func (s stage) pool(workers int, opts ...threadpool.Option) *threadpool.Pool {
+	if !s.pinned {
+		opts = append(opts, threadpool.WithoutPinning())
+	}
+	p := testutil.Must(threadpool.New(workers, opts...))
+	s.Cleanup(func() { require.NoError(s, p.Shutdown(s.ctx)) })
+	return p
 }
 
 // child has parent spawn a child.

@@ -127,9 +127,7 @@ func TestPinnedPropsCopyBothWaysOnOneThread(t *testing.T) {
 		stopped := watchPID(s.T, system, pid)
 		system.Root.Poison(pid)
 		stopped()
-		for _, id := range ids.Await(s, 4) {
-			assert.Equal(s, ids.All()[0], id)
-		}
+		s.oneThread(ids.Await(s, 4))
 	})
 }
 
@@ -174,17 +172,18 @@ func TestPinnedPropsThatDoNotStartKeepNoThread(t *testing.T) {
 }
 
 func TestProtoActorsStopInterruptsAndIsSeenFromAnotherSystem(t *testing.T) {
-	s := newStage(t, 0)
-	system, _ := newSystem()
-	var seen testutil.Trail[actor.Terminated]
-	target := s.spawn(hooks{}, actor.WithSystem(system))
-	s.ask(s.spawn(hooks{terminated: seen.Add}), do(func(ctx context.Context) error { return actor.Watch(ctx, target) }))
-	s.tell(target, do(func(ctx context.Context) error {
-		system.Root.Stop(target.PID())
-		<-ctx.Done()
-		return nil
-	}))
-	assert.Equal(t, target.String(), seen.Await(t, 1)[0].Actor)
+	eachHome(t, func(s stage) {
+		system, _ := newSystem()
+		var seen testutil.Trail[actor.Terminated]
+		target := s.spawn(hooks{}, actor.WithSystem(system))
+		s.ask(s.spawn(hooks{terminated: seen.Add}), do(func(ctx context.Context) error { return actor.Watch(ctx, target) }))
+		s.tell(target, do(func(ctx context.Context) error {
+			system.Root.Stop(target.PID())
+			<-ctx.Done()
+			return nil
+		}))
+		assert.Equal(s, target.String(), seen.Await(s, 1)[0].Actor)
+	})
 }
 
 type strategyFunc func(proto.Supervisor, *proto.PID)

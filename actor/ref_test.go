@@ -56,10 +56,11 @@ func TestOrderHoldsPerSenderAndRepliesAreCopies(t *testing.T) {
 }
 
 func TestATellAllocatesNothing(t *testing.T) {
-	ctx := testutil.Start(t)
-	r := testutil.Must(actor.Spawn(ctx, newLedger, 0))
-	assert.Zero(t, testing.AllocsPerRun(5000, func() { _ = r.Tell(ctx, entry{}) }))
-	require.NoError(t, r.Stop(ctx))
+	eachHome(t, func(s stage) {
+		r := testutil.Must(actor.Spawn(s.ctx, newLedger, 0, s.home))
+		assert.Zero(s, testing.AllocsPerRun(5000, func() { _ = r.Tell(s.ctx, entry{}) }))
+		require.NoError(s, r.Stop(s.ctx))
+	})
 }
 
 func TestOneThreadFromConstructorToStopHook(t *testing.T) {
@@ -76,30 +77,29 @@ func TestOneThreadFromConstructorToStopHook(t *testing.T) {
 		}
 		require.NoError(s, r.Stop(s.ctx))
 		require.Equal(s, 12, ids.Len())
-		for _, id := range ids.All() {
-			assert.Equal(s, ids.All()[0], id)
-		}
+		s.oneThread(ids.All())
 	})
 }
 
 func TestErrorsReachTheAskerOrTheHandler(t *testing.T) {
-	s := newStage(t, 0)
-	log := testutil.CaptureLog(t)
-	var errs testutil.Trail[error]
-	fail := do(func(context.Context) error { return errBoom })
-	r := s.spawn(hooks{}, actor.WithErrorHandler(errs.Add))
-	s.ask(r, count)
-	assert.Same(t, errBoom, s.askErr(r, fail))
-	s.tell(r, fail)
-	assert.Equal(t, 2, s.ask(r, count), "an error is no failure")
-	require.Len(t, errs.All(), 1)
-	require.ErrorIs(t, errs.All()[0], errBoom)
-	assert.Empty(t, log.String())
+	eachHome(t, func(s stage) {
+		log := testutil.CaptureLog(s)
+		var errs testutil.Trail[error]
+		fail := do(func(context.Context) error { return errBoom })
+		r := s.spawn(hooks{}, actor.WithErrorHandler(errs.Add))
+		s.ask(r, count)
+		assert.Same(s, errBoom, s.askErr(r, fail))
+		s.tell(r, fail)
+		assert.Equal(s, 2, s.ask(r, count), "an error is no failure")
+		require.Len(s, errs.All(), 1)
+		require.ErrorIs(s, errs.All()[0], errBoom)
+		assert.Empty(s, log.String())
 
-	plain := s.spawn(hooks{})
-	s.tell(plain, fail)
-	s.ask(plain, count)
-	assert.Contains(t, log.String(), "boom")
+		plain := s.spawn(hooks{})
+		s.tell(plain, fail)
+		s.ask(plain, count)
+		assert.Contains(s, log.String(), "boom")
+	})
 }
 
 func TestAFullMailboxMakesSendersWait(t *testing.T) {
@@ -122,25 +122,26 @@ func TestAFullMailboxMakesSendersWait(t *testing.T) {
 type ctxKey struct{}
 
 func TestWhatEachContextBounds(t *testing.T) {
-	s := newStage(t, 0)
-	own, cancel := context.WithCancel(context.WithValue(s.ctx, ctxKey{}, 5))
-	r := testutil.Must(s.spawnUnder(own, hooks{}))
-	release := s.hold(r)
-	require.NoError(t, r.Tell(own, count))
-	request := testutil.Must(r.Request(own, func(ctx context.Context, _ *puppet) (int, error) { return ctx.Value(ctxKey{}).(int), ctx.Err() }))
-	s.request(r, count).Cancel()
-	ask := inBackground(func() error { _, err := r.Ask(own, count); return err })
-	cancel()
-	_, err := ask.Await(s.ctx)
-	require.ErrorIs(t, err, context.Canceled)
-	release()
-	assert.Equal(t, 5, testutil.Must(request.Await(s.ctx)))
-	assert.Equal(t, 2, s.ask(r, count), "the Tell was handled; the Ask and the canceled Request were not")
+	eachHome(t, func(s stage) {
+		own, cancel := context.WithCancel(context.WithValue(s.ctx, ctxKey{}, 5))
+		r := testutil.Must(s.spawnUnder(own, hooks{}))
+		release := s.hold(r)
+		require.NoError(s, r.Tell(own, count))
+		request := testutil.Must(r.Request(own, func(ctx context.Context, _ *puppet) (int, error) { return ctx.Value(ctxKey{}).(int), ctx.Err() }))
+		s.request(r, count).Cancel()
+		ask := inBackground(func() error { _, err := r.Ask(own, count); return err })
+		cancel()
+		_, err := ask.Await(s.ctx)
+		require.ErrorIs(s, err, context.Canceled)
+		release()
+		assert.Equal(s, 5, testutil.Must(request.Await(s.ctx)))
+		assert.Equal(s, 2, s.ask(r, count), "the Tell was handled; the Ask and the canceled Request were not")
 
-	own, cancel = context.WithCancel(s.ctx)
-	_, err = r.Ask(own, do(func(ctx context.Context) error { cancel(); <-ctx.Done(); return ctx.Err() }))
-	require.ErrorIs(t, err, context.Canceled)
-	require.NoError(t, r.Stop(s.ctx))
+		own, cancel = context.WithCancel(s.ctx)
+		_, err = r.Ask(own, do(func(ctx context.Context) error { cancel(); <-ctx.Done(); return ctx.Err() }))
+		require.ErrorIs(s, err, context.Canceled)
+		require.NoError(s, r.Stop(s.ctx))
+	})
 }
 
 func TestStopDrainsAndThenRefuses(t *testing.T) {
@@ -189,16 +190,17 @@ func TestStopNowAccountsForWhatItLeaves(t *testing.T) {
 }
 
 func TestDeadLettersAreCountedInTheLogByDefault(t *testing.T) {
-	s := newStage(t, 0)
-	log := testutil.CaptureLog(t)
-	r := s.spawn(hooks{})
-	release := s.hold(r)
-	s.tell(r, do(func(ctx context.Context) error { return r.StopNow(ctx) }))
-	s.tell(r, count)
-	s.tell(r, count)
-	release()
-	require.NoError(t, s.stopped(r))
-	assert.Contains(t, log.String(), "count=2")
+	eachHome(t, func(s stage) {
+		log := testutil.CaptureLog(s)
+		r := s.spawn(hooks{})
+		release := s.hold(r)
+		s.tell(r, do(func(ctx context.Context) error { return r.StopNow(ctx) }))
+		s.tell(r, count)
+		s.tell(r, count)
+		release()
+		require.NoError(s, s.stopped(r))
+		assert.Contains(s, log.String(), "count=2")
+	})
 }
 
 type misspelt struct{ idler }
@@ -247,28 +249,29 @@ func TestBadInputIsRefused(t *testing.T) {
 }
 
 func TestNamesAndSelf(t *testing.T) {
-	s := newStage(t, 0)
-	r := s.spawn(hooks{}, actor.WithName("known"))
-	assert.Equal(t, "known", fmt.Sprint(r))
-	assert.Same(t, r, testutil.Must(actor.Lookup[order, int]("known")))
-	assert.Same(t, r, testutil.Must(transfer.Copy(r)))
-	_, err := actor.Lookup[string, int]("known")
-	require.ErrorContains(t, err, "message and reply types")
-	_, err = s.spawnUnder(s.ctx, hooks{}, actor.WithName("known"))
-	require.ErrorIs(t, err, actor.ErrNameTaken)
+	eachHome(t, func(s stage) {
+		r := s.spawn(hooks{}, actor.WithName("known"))
+		assert.Equal(s, "known", fmt.Sprint(r))
+		assert.Same(s, r, testutil.Must(actor.Lookup[order, int]("known")))
+		assert.Same(s, r, testutil.Must(transfer.Copy(r)))
+		_, err := actor.Lookup[string, int]("known")
+		require.ErrorContains(s, err, "message and reply types")
+		_, err = s.spawnUnder(s.ctx, hooks{}, actor.WithName("known"))
+		require.ErrorIs(s, err, actor.ErrNameTaken)
 
-	s.ask(s.spawn(hooks{}), asking(r, do(func(ctx context.Context) error {
-		self, err := actor.Self[order, int](ctx)
-		assert.Same(t, r, self)
-		return err
-	})))
-	_, err = actor.Self[order, int](s.ctx)
-	require.Error(t, err)
+		s.ask(s.spawn(hooks{}), asking(r, do(func(ctx context.Context) error {
+			self, err := actor.Self[order, int](ctx)
+			assert.Same(s, r, self)
+			return err
+		})))
+		_, err = actor.Self[order, int](s.ctx)
+		require.Error(s, err)
 
-	require.NoError(t, r.Stop(s.ctx))
-	_, err = actor.Lookup[order, int]("known")
-	require.ErrorIs(t, err, actor.ErrNotFound)
-	s.spawn(hooks{}, actor.WithName("known"))
+		require.NoError(s, r.Stop(s.ctx))
+		_, err = actor.Lookup[order, int]("known")
+		require.ErrorIs(s, err, actor.ErrNotFound)
+		s.spawn(hooks{}, actor.WithName("known"))
+	})
 }
 
 func TestTimers(t *testing.T) {

@@ -3,8 +3,8 @@ package actor_test
 import (
 	"context"
 	"runtime"
-	"runtime/debug"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -104,23 +104,23 @@ func TestAStateDoesNotOutliveItsHolder(t *testing.T) {
 }
 
 func TestATimerThatIsStoppedWhileItWaitsForRoomAbandonsItsState(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // so that the garbage collector is not what notices
-	s := newStage(t, 0)
-	gate, open := future.New[int]()
-	r := testutil.Must(actor.Spawn(s.ctx, transfer.Trust(func(context.Context, int) (actor.Actor[*state, int], error) {
-		return actor.Func[*state, int](func(context.Context, *state) (int, error) { return gate.Await(s.ctx) }), nil
-	}), 0, actor.WithMailboxSize(1)))
-	for range 2 {
-		require.NoError(t, r.Tell(s.ctx, nil))
-	}
-	for range 50 {
-		f, st := future.New[int]()
-		stop := testutil.Must(r.TellAfter(0, st))
-		testutil.Parked(t, "schedule")
-		stop()
-		_, err := f.Await(s.ctx)
-		require.ErrorIs(t, err, future.ErrAbandoned)
-	}
-	require.NoError(t, open.Complete(0))
-	require.NoError(t, r.Stop(s.ctx))
+	eachHomeInBubble(t, func(s stage) {
+		gate, open := future.New[int]()
+		r := testutil.Must(actor.Spawn(s.ctx, transfer.Trust(func(context.Context, int) (actor.Actor[*state, int], error) {
+			return actor.Func[*state, int](func(context.Context, *state) (int, error) { return gate.Await(s.ctx) }), nil
+		}), 0, s.home, actor.WithMailboxSize(1)))
+		for range 2 {
+			require.NoError(s, r.Tell(s.ctx, nil))
+		}
+		for range 50 {
+			f, st := future.New[int]()
+			stop := testutil.Must(r.TellAfter(0, st))
+			synctest.Wait()
+			stop()
+			_, err := f.Await(s.ctx)
+			require.ErrorIs(s, err, future.ErrAbandoned)
+		}
+		require.NoError(s, open.Complete(0))
+		require.NoError(s, r.Stop(s.ctx))
+	})
 }

@@ -29,7 +29,7 @@ type courier = actor.Ref[parcel, int]
 
 // A forest is random trees of actors that pass parcels on, fail and stop.
 type forest struct {
-	home    actor.Option
+	homes   []actor.Option // each actor gets one of them
 	actors  testutil.Trail[*courier]
 	parcels testutil.Trail[*atomic.Int32]
 	futures testutil.Trail[*future.Future[int]]
@@ -50,7 +50,7 @@ func (f *forest) plant(ctx context.Context, depth int, r *rand.Rand) error {
 	policy.Strategy = supervision.Strategy(r.IntN(3))
 	policy.Backoff = supervision.Backoff{Min: 1, Max: 100_000}
 	ref, err := actor.Spawn(ctx, newBranch, branch{transfer.Share(f), depth, r.Uint64()},
-		[]actor.Option{f.home, nil}[r.IntN(2)], quiet, actor.WithPolicy(policy), actor.WithMailboxSize(1+r.IntN(3)),
+		f.homes[r.IntN(len(f.homes))], quiet, actor.WithPolicy(policy), actor.WithMailboxSize(1+r.IntN(3)),
 		actor.WithErrorHandler(func(error) {}),
 		actor.WithDeadLetterHandler(func(d actor.DeadLetter) { d.Message.(parcel).Outcomes.Value().Add(1) }))
 	if err == nil {
@@ -121,16 +121,19 @@ func TestEveryMessageIsHandledRefusedOrReported(t *testing.T) {
 	testutil.EachProcs(t, func(t *testing.T) {
 		s := newStage(t, 2)
 		r := rand.New(rand.NewPCG(testutil.Seed(t), 0))
-		for range 8 {
-			f := &forest{home: s.home}
+		own, group, unpinned := actor.Option(nil), s.home, actor.WithoutPinning()
+		for _, homes := range [][]actor.Option{
+			{own}, {group}, {unpinned}, {own, group}, {own, unpinned}, {group, unpinned}, {own, group, unpinned}, {own, group, unpinned},
+		} {
+			f := &forest{homes: homes}
 			require.NoError(t, errors.Join(f.plant(s.ctx, 2, r), f.plant(s.ctx, 2, r)))
 			roots := []*courier{f.actors.All()[6], f.actors.All()[13]}
 			var wg sync.WaitGroup
 			for range 3 {
-				own := rand.New(rand.NewPCG(r.Uint64(), 0))
+				dice := rand.New(rand.NewPCG(r.Uint64(), 0))
 				wg.Go(func() {
 					for range 150 {
-						f.act(s.ctx, own)
+						f.act(s.ctx, dice)
 					}
 				})
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -91,12 +92,13 @@ func TestRestartsRunOutAndTheStopHookFailsToo(t *testing.T) {
 }
 
 func TestRestartsOutsideTheWindowDoNotCount(t *testing.T) {
-	s := newStage(t, 0)
-	r := s.spawn(hooks{}, actor.WithPolicy(supervision.Policy{MaxRestarts: 1, Window: time.Nanosecond}))
-	for range 10 {
-		s.tell(r, explode)
-	}
-	assert.Equal(t, 1, s.ask(r, count))
+	eachHome(t, func(s stage) {
+		r := s.spawn(hooks{}, actor.WithPolicy(supervision.Policy{MaxRestarts: 1, Window: time.Nanosecond}))
+		for range 10 {
+			s.tell(r, explode)
+		}
+		assert.Equal(s, 1, s.ask(r, count))
+	})
 }
 
 func TestAnActorThatIsBackingOffHoldsItsMailAndCanBeStopped(t *testing.T) {
@@ -282,12 +284,12 @@ func TestAPolicyCanAskANeighbour(t *testing.T) {
 }
 
 func TestStopDoesNotWaitOutABackoffWithNothingLeftToHandle(t *testing.T) {
-	eachHome(t, func(s stage) {
+	eachHomeInBubble(t, func(s stage) {
 		r := s.spawn(hooks{}, actor.WithPolicy(supervision.Policy{Backoff: supervision.Backoff{Min: time.Hour, Max: time.Hour}}))
 		release := s.hold(r)
 		s.tell(r, explode)
 		stop := inBackground(func() error { return r.Stop(s.ctx) })
-		testutil.Parked(s, "awaitStop")
+		synctest.Wait()
 		release()
 		_, err := stop.Await(s.ctx)
 		require.NoError(s, err)

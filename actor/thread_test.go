@@ -186,22 +186,23 @@ type closerFunc func() error
 func (f closerFunc) Close() error { return f() }
 
 func TestLocalsThatUseEachOtherAsTheyCloseComeToAnEnd(t *testing.T) {
-	s := newStage(t, 0)
-	var locals [2]*actor.Local[closerFunc]
-	for i := range locals {
-		locals[i] = actor.NewLocal(transfer.Trust(func(context.Context) (closerFunc, error) {
-			return func() error {
-				if s.ctx.Err() == nil {
-					_, _ = locals[1-i].Get(s.ctx)
-				}
-				return nil
-			}, nil
-		}))
-	}
-	r := s.spawn(hooks{})
-	use := do(func(ctx context.Context) error { _, err := locals[0].Get(ctx); return err })
-	s.ask(r, use)
-	s.tell(r, explode)
-	s.ask(r, use)
-	require.NoError(t, r.Stop(s.ctx))
+	eachHome(t, func(s stage) {
+		var locals [2]*actor.Local[closerFunc]
+		for i := range locals {
+			locals[i] = actor.NewLocal(transfer.Trust(func(context.Context) (closerFunc, error) {
+				return func() error {
+					if s.ctx.Err() == nil {
+						_, _ = locals[1-i].Get(s.ctx)
+					}
+					return nil
+				}, nil
+			}))
+		}
+		r := s.spawn(hooks{})
+		use := do(func(ctx context.Context) error { _, err := locals[0].Get(ctx); return err })
+		s.ask(r, use)
+		s.tell(r, explode)
+		s.ask(r, use)
+		require.NoError(s, r.Stop(s.ctx))
+	})
 }

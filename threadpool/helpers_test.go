@@ -5,7 +5,9 @@ import (
 	"errors"
 	"sync"
 	"testing"
+	"testing/synctest"
 
+	"github.com/petermattis/goid"
 	"github.com/stretchr/testify/require"
 
 	"github.com/cloister-go/cloister/future"
@@ -27,11 +29,55 @@ func threadID(context.Context, int) (uint64, error) { return osthread.ID(), nil 
 
 func explode(context.Context, int) (int, error) { panic(errBoom) }
 
-// start begins a test that has one pool.
+// A placement is where a test's workers run.
+type placement struct{ pinned bool }
+
+// eachPlacement runs test with pinned workers and with unpinned ones.
+func eachPlacement(t *testing.T, test func(t *testing.T, at placement)) {
+	t.Run("pinned", func(t *testing.T) { test(t, placement{pinned: true}) })
+	t.Run("unpinned", func(t *testing.T) { test(t, placement{}) })
+}
+
+// eachPlacementInBubble is eachPlacement under testing/synctest, for a test that needs to
+// know when everybody is waiting, or needs time to pass.
+func eachPlacementInBubble(t *testing.T, test func(t *testing.T, at placement)) {
+	eachPlacement(t, func(t *testing.T, at placement) { synctest.Test(t, func(t *testing.T) { test(t, at) }) })
+}
+
+func (at placement) newPool(workers int, opts ...threadpool.Option) (*threadpool.Pool, error) {
+	if !at.pinned {
+		opts = append(opts, threadpool.WithoutPinning())
+	}
+	return threadpool.New(workers, opts...)
+}
+
+// id tells the calling worker from the others: by its thread or, if it has none, its goroutine.
+func (at placement) id() uint64 {
+	if at.pinned {
+		return osthread.ID()
+	}
+	return uint64(goid.Get())
+}
+
+func (at placement) workerID(context.Context, int) (uint64, error) { return at.id(), nil }
+
+func (at placement) threadsEnd(t *testing.T, ids ...uint64) {
+	t.Helper()
+	if at.pinned {
+		testutil.ThreadsEnd(t, ids...)
+	}
+}
+
+// start begins a test that has one pool, of pinned workers.
 func start(t *testing.T, workers int, opts ...threadpool.Option) (context.Context, *threadpool.Pool) {
 	t.Helper()
+	return placement{pinned: true}.start(t, workers, opts...)
+}
+
+func (at placement) start(t *testing.T, workers int, opts ...threadpool.Option) (context.Context, *threadpool.Pool) {
+	t.Helper()
 	ctx := testutil.Start(t)
-	p, err := threadpool.New(workers, opts...)
+	p, err := at.newPool(workers, opts...)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, p.Shutdown(ctx)) })
 	return ctx, p

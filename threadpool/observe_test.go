@@ -53,20 +53,24 @@ func TestMetrics(t *testing.T) {
 }
 
 func TestTheTraceContextReachesTheTask(t *testing.T) {
-	ctx, p := start(t, 1)
-	id := trace.TraceID{1, 2, 3}
-	ctx = trace.ContextWithSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: id, SpanID: trace.SpanID{4}}))
-	traceID := func(ctx context.Context, _ int) (trace.TraceID, error) {
-		return trace.SpanContextFromContext(ctx).TraceID(), nil
-	}
-	assert.Equal(t, id, run(ctx, t, p, traceID, 0))
-	assert.Equal(t, []trace.TraceID{id}, testutil.Must(threadpool.Map(ctx, p, upTo(1), traceID)))
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 1)
+		id := trace.TraceID{1, 2, 3}
+		ctx = trace.ContextWithSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: id, SpanID: trace.SpanID{4}}))
+		traceID := func(ctx context.Context, _ int) (trace.TraceID, error) {
+			return trace.SpanContextFromContext(ctx).TraceID(), nil
+		}
+		assert.Equal(t, id, run(ctx, t, p, traceID, 0))
+		assert.Equal(t, []trace.TraceID{id}, testutil.Must(threadpool.Map(ctx, p, upTo(1), traceID)))
+	})
 }
 
 func TestProfilesNameThePool(t *testing.T) {
-	ctx, p := start(t, 1, threadpool.WithName("renderer"))
-	occupy(ctx, t, p, 1)
-	var profile strings.Builder
-	require.NoError(t, pprof.Lookup("goroutine").WriteTo(&profile, 1))
-	assert.Contains(t, profile.String(), `"cloister.pool":"renderer"`)
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 1, threadpool.WithName("renderer"))
+		occupy(ctx, t, p, 1)
+		var profile strings.Builder
+		require.NoError(t, pprof.Lookup("goroutine").WriteTo(&profile, 1))
+		assert.Contains(t, profile.String(), `"cloister.pool":"renderer"`)
+	})
 }

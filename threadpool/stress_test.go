@@ -64,9 +64,9 @@ type chaos struct {
 	accepted, reported atomic.Int64
 }
 
-func newChaos(ctx context.Context, t *testing.T, r *rand.Rand, faults int) *chaos {
+func newChaos(ctx context.Context, t *testing.T, at placement, r *rand.Rand, faults int) *chaos {
 	c := &chaos{t: t, ctx: ctx, faults: faults}
-	c.pool = testutil.Must(threadpool.New(1+r.IntN(4), threadpool.WithQueueSize(r.IntN(6)),
+	c.pool = testutil.Must(at.newPool(1+r.IntN(4), threadpool.WithQueueSize(r.IntN(6)),
 		threadpool.WithPanicHandler(func(*supervision.RemoteException) { c.reported.Add(1) })))
 	return c
 }
@@ -196,59 +196,65 @@ func (c *chaos) finish() {
 }
 
 func TestRandomInterleavings(t *testing.T) {
-	testutil.EachProcs(t, func(t *testing.T) {
-		ctx := testutil.Start(t)
-		r := rand.New(rand.NewPCG(testutil.Seed(t), 0))
-		for range 15 {
-			c := newChaos(ctx, t, r, 40)
-			c.drive(r, func(step int, r *rand.Rand) bool {
-				if step > 10 && r.IntN(100) == 0 {
-					[]func(){c.pool.Cancel, func() { assert.NoError(t, c.pool.Shutdown(ctx)) }}[r.IntN(2)]()
-				}
-				return step < 25
-			})
-			c.finish()
-		}
+	eachPlacement(t, func(t *testing.T, at placement) {
+		testutil.EachProcs(t, func(t *testing.T) {
+			ctx := testutil.Start(t)
+			r := rand.New(rand.NewPCG(testutil.Seed(t), 0))
+			for range 15 {
+				c := newChaos(ctx, t, at, r, 40)
+				c.drive(r, func(step int, r *rand.Rand) bool {
+					if step > 10 && r.IntN(100) == 0 {
+						[]func(){c.pool.Cancel, func() { assert.NoError(t, c.pool.Shutdown(ctx)) }}[r.IntN(2)]()
+					}
+					return step < 25
+				})
+				c.finish()
+			}
+		})
 	})
 }
 
 // A lost wake-up leaves a task queued with nothing to nudge it, so each round here
 // starts from whatever point of going to sleep the pause before it reaches.
 func TestNoWakeUpIsLost(t *testing.T) {
-	testutil.EachProcs(t, func(t *testing.T) {
-		for _, workers := range []int{1, 2} {
-			ctx, p := start(t, workers, threadpool.WithQueueSize(1))
-			r := rand.New(rand.NewPCG(testutil.Seed(t), 1))
-			for range 3000 {
-				for until := time.Now().Add(time.Duration(r.IntN(1 << r.IntN(16)))); time.Now().Before(until); {
-					continue
+	eachPlacement(t, func(t *testing.T, at placement) {
+		testutil.EachProcs(t, func(t *testing.T) {
+			for _, workers := range []int{1, 2} {
+				ctx, p := at.start(t, workers, threadpool.WithQueueSize(1))
+				r := rand.New(rand.NewPCG(testutil.Seed(t), 1))
+				for range 3000 {
+					for until := time.Now().Add(time.Duration(r.IntN(1 << r.IntN(16)))); time.Now().Before(until); {
+						continue
+					}
+					var last *future.Future[int]
+					for range 1 + r.IntN(3) {
+						last = testutil.Must(threadpool.Submit(ctx, p, square, 2))
+					}
+					await(ctx, t, last)
 				}
-				var last *future.Future[int]
-				for range 1 + r.IntN(3) {
-					last = testutil.Must(threadpool.Submit(ctx, p, square, 2))
-				}
-				await(ctx, t, last)
 			}
-		}
+		})
 	})
 }
 
 func TestMemoryIsFlatUnderFaults(t *testing.T) {
-	tasks, faults := int64(30_000), int64(300)
-	ctx := testutil.Start(t)
-	if *long {
-		tasks, faults, ctx = 10_000_000, 100_000, t.Context()
-	}
-	r := rand.New(rand.NewPCG(testutil.Seed(t), 2))
-	c := newChaos(ctx, t, r, 70)
-	var heaps []int64
-	for part := int64(1); part <= 10; part++ {
-		c.drive(r, func(int, *rand.Rand) bool {
-			return c.accepted.Load() < tasks*part/10 || c.reported.Load() < faults*part/10
-		})
-		heaps = append(heaps, testutil.Heap())
-	}
-	c.finish()
-	t.Logf("%+v; heap after each tenth: %v", c.pool.Stats(), heaps)
-	assert.Less(t, slices.Max(heaps)-heaps[0], int64(1<<20))
+	eachPlacement(t, func(t *testing.T, at placement) {
+		tasks, faults := int64(30_000), int64(300)
+		ctx := testutil.Start(t)
+		if *long {
+			tasks, faults, ctx = 10_000_000, 100_000, t.Context()
+		}
+		r := rand.New(rand.NewPCG(testutil.Seed(t), 2))
+		c := newChaos(ctx, t, at, r, 70)
+		var heaps []int64
+		for part := int64(1); part <= 10; part++ {
+			c.drive(r, func(int, *rand.Rand) bool {
+				return c.accepted.Load() < tasks*part/10 || c.reported.Load() < faults*part/10
+			})
+			heaps = append(heaps, testutil.Heap())
+		}
+		c.finish()
+		t.Logf("%+v; heap after each tenth: %v", c.pool.Stats(), heaps)
+		assert.Less(t, slices.Max(heaps)-heaps[0], int64(1<<20))
+	})
 }

@@ -26,53 +26,59 @@ import (
 )
 
 func TestNewPoolIsReadyAndEmpty(t *testing.T) {
-	_, p := start(t, 0)
-	assert.Equal(t, threadpool.Stats{Workers: runtime.GOMAXPROCS(0)}, p.Stats())
-	assert.False(t, p.IsClosed())
+	eachPlacement(t, func(t *testing.T, at placement) {
+		_, p := at.start(t, 0)
+		assert.Equal(t, threadpool.Stats{Workers: runtime.GOMAXPROCS(0)}, p.Stats())
+		assert.False(t, p.IsClosed())
+	})
 }
 
 func TestEachFutureMatchesItsTask(t *testing.T) {
-	testutil.EachProcs(t, func(t *testing.T) {
-		for _, size := range [][2]int{{1, 1}, {3, 0}, {100, 5}} {
-			ctx, p := start(t, size[0], threadpool.WithQueueSize(size[1]))
-			var submitters []*future.Future[struct{}]
-			for range 4 {
-				submitters = append(submitters, inBackground(func() error {
-					var fs []*future.Future[int]
-					for i := range 200 {
-						fs = append(fs, testutil.Must(threadpool.Submit(ctx, p, square, i)))
-					}
-					for i, f := range fs {
-						assert.Equal(t, i*i, testutil.Must(f.Await(ctx)))
-						assert.Equal(t, i*i, testutil.Must(f.Await(ctx)))
-					}
-					return nil
-				}))
+	eachPlacement(t, func(t *testing.T, at placement) {
+		testutil.EachProcs(t, func(t *testing.T) {
+			for _, size := range [][2]int{{1, 1}, {3, 0}, {100, 5}} {
+				ctx, p := at.start(t, size[0], threadpool.WithQueueSize(size[1]))
+				var submitters []*future.Future[struct{}]
+				for range 4 {
+					submitters = append(submitters, inBackground(func() error {
+						var fs []*future.Future[int]
+						for i := range 200 {
+							fs = append(fs, testutil.Must(threadpool.Submit(ctx, p, square, i)))
+						}
+						for i, f := range fs {
+							assert.Equal(t, i*i, testutil.Must(f.Await(ctx)))
+							assert.Equal(t, i*i, testutil.Must(f.Await(ctx)))
+						}
+						return nil
+					}))
+				}
+				_, err := future.All(ctx, submitters...)
+				require.NoError(t, err)
+				assert.EqualValues(t, 800, p.Completed())
 			}
-			_, err := future.All(ctx, submitters...)
-			require.NoError(t, err)
-			assert.EqualValues(t, 800, p.Completed())
-		}
+		})
 	})
 }
 
 func TestArgumentAndResultAreCopies(t *testing.T) {
-	ctx, p := start(t, 1)
-	_, release := occupy(ctx, t, p, 1)
-	var seen map[string][]int
-	arg := map[string][]int{"a": {1}}
-	f := submit(ctx, t, p, func(_ context.Context, m map[string][]int) (map[string][]int, error) {
-		m["a"][0] += 10
-		seen = m
-		return m, nil
-	}, arg)
-	arg["a"][0] = 2
-	release()
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 1)
+		_, release := occupy(ctx, t, p, 1)
+		var seen map[string][]int
+		arg := map[string][]int{"a": {1}}
+		f := submit(ctx, t, p, func(_ context.Context, m map[string][]int) (map[string][]int, error) {
+			m["a"][0] += 10
+			seen = m
+			return m, nil
+		}, arg)
+		arg["a"][0] = 2
+		release()
 
-	result := await(ctx, t, f)
-	seen["a"][0] = 99
-	assert.Equal(t, []int{11}, result["a"])
-	assert.Equal(t, []int{2}, arg["a"])
+		result := await(ctx, t, f)
+		seen["a"][0] = 99
+		assert.Equal(t, []int{11}, result["a"])
+		assert.Equal(t, []int{2}, arg["a"])
+	})
 }
 
 func TestAWorkerKeepsOneThreadAndItEnds(t *testing.T) {
@@ -90,54 +96,60 @@ func TestAWorkerKeepsOneThreadAndItEnds(t *testing.T) {
 }
 
 func TestOneWorkerKeepsOrder(t *testing.T) {
-	ctx, p := start(t, 1)
-	var order testutil.Trail[int]
-	for i := range 300 {
-		submit(ctx, t, p, func(_ context.Context, i int) (int, error) { order.Add(i); return 0, nil }, i)
-	}
-	assert.Equal(t, upTo(300), order.Await(t, 300))
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 1)
+		var order testutil.Trail[int]
+		for i := range 300 {
+			submit(ctx, t, p, func(_ context.Context, i int) (int, error) { order.Add(i); return 0, nil }, i)
+		}
+		assert.Equal(t, upTo(300), order.Await(t, 300))
+	})
 }
 
 func TestNoTaskWaitsWhileAWorkerIsIdle(t *testing.T) {
-	testutil.EachProcs(t, func(t *testing.T) {
-		const workers = 5
-		ctx, p := start(t, workers)
-		for range 100 { // each round ends only if all five run at once
-			var together sync.WaitGroup
-			together.Add(workers)
-			var fs []*future.Future[int]
-			for range workers {
-				fs = append(fs, submit(ctx, t, p, func(context.Context, int) (int, error) {
-					together.Done()
-					together.Wait()
-					return 0, nil
-				}, 0))
+	eachPlacement(t, func(t *testing.T, at placement) {
+		testutil.EachProcs(t, func(t *testing.T) {
+			const workers = 5
+			ctx, p := at.start(t, workers)
+			for range 100 { // each round ends only if all five run at once
+				var together sync.WaitGroup
+				together.Add(workers)
+				var fs []*future.Future[int]
+				for range workers {
+					fs = append(fs, submit(ctx, t, p, func(context.Context, int) (int, error) {
+						together.Done()
+						together.Wait()
+						return 0, nil
+					}, 0))
+				}
+				_, err := future.All(ctx, fs...)
+				require.NoError(t, err)
 			}
-			_, err := future.All(ctx, fs...)
-			require.NoError(t, err)
-		}
+		})
 	})
 }
 
 func TestAFullQueueMakesSubmitWait(t *testing.T) {
-	ctx, p := start(t, 1, threadpool.WithQueueSize(3))
-	_, release := occupy(ctx, t, p, 1)
-	for i := range 3 {
-		submit(ctx, t, p, square, i)
-	}
-	_, err := threadpool.TrySubmit(ctx, p, square, 0)
-	require.ErrorIs(t, err, threadpool.ErrQueueFull)
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 1, threadpool.WithQueueSize(3))
+		_, release := occupy(ctx, t, p, 1)
+		for i := range 3 {
+			submit(ctx, t, p, square, i)
+		}
+		_, err := threadpool.TrySubmit(ctx, p, square, 0)
+		require.ErrorIs(t, err, threadpool.ErrQueueFull)
 
-	short, cancel := context.WithTimeoutCause(ctx, time.Millisecond, errBoom)
-	defer cancel()
-	_, err = threadpool.Submit(short, p, square, 0)
-	require.ErrorIs(t, err, context.DeadlineExceeded)
-	require.ErrorIs(t, err, errBoom)
-	assert.Equal(t, threadpool.Stats{Workers: 1, Accepted: 4, Pending: 3, Running: 1}, p.Stats())
+		short, cancel := context.WithTimeoutCause(ctx, time.Millisecond, errBoom)
+		defer cancel()
+		_, err = threadpool.Submit(short, p, square, 0)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.ErrorIs(t, err, errBoom)
+		assert.Equal(t, threadpool.Stats{Workers: 1, Accepted: 4, Pending: 3, Running: 1}, p.Stats())
 
-	waiting := background(func() (int, error) { return testutil.Must(threadpool.Submit(ctx, p, square, 7)).Await(ctx) })
-	release()
-	assert.Equal(t, 49, await(ctx, t, waiting))
+		waiting := background(func() (int, error) { return testutil.Must(threadpool.Submit(ctx, p, square, 7)).Await(ctx) })
+		release()
+		assert.Equal(t, 49, await(ctx, t, waiting))
+	})
 }
 
 func TestAHugeQueueCostsNothingUpFront(t *testing.T) {
@@ -147,11 +159,13 @@ func TestAHugeQueueCostsNothingUpFront(t *testing.T) {
 }
 
 func TestCountersReflectATaskWhenItsWaiterWakes(t *testing.T) {
-	ctx, p := start(t, 2)
-	for i := range int64(2000) {
-		run(ctx, t, p, square, 1)
-		require.Equal(t, threadpool.Stats{Workers: 2, Accepted: i + 1, Completed: i + 1, Succeeded: i + 1}, p.Stats())
-	}
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 2)
+		for i := range int64(2000) {
+			run(ctx, t, p, square, 1)
+			require.Equal(t, threadpool.Stats{Workers: 2, Accepted: i + 1, Completed: i + 1, Succeeded: i + 1}, p.Stats())
+		}
+	})
 }
 
 func TestBadInputIsRefusedAndThePoolGoesOn(t *testing.T) {
@@ -233,86 +247,92 @@ func TestAReturnedErrorArrivesAsItself(t *testing.T) {
 type ctxKey struct{}
 
 func TestATasksContextDerivesFromTheSubmittersAndEndsOnReturn(t *testing.T) {
-	ctx, p := start(t, 1)
-	var own, child context.Context
-	var cancelChild context.CancelFunc
-	for _, lookFirst := range []bool{false, true} {
-		got := run(context.WithValue(ctx, ctxKey{}, "v"), t, p, func(ctx context.Context, _ int) (any, error) {
-			own, child, cancelChild = ctx, ctx, func() {}
-			if lookFirst {
-				child, cancelChild = context.WithCancel(ctx)
-			}
-			_, hasDeadline := ctx.Deadline()
-			assert.True(t, hasDeadline)
-			return ctx.Value(ctxKey{}), ctx.Err()
-		}, 0)
-		assert.Equal(t, "v", got)
-		require.ErrorIs(t, own.Err(), context.Canceled)
-		require.ErrorIs(t, child.Err(), context.Canceled)
-		<-own.Done()
-		cancelChild()
-	}
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 1)
+		var own, child context.Context
+		var cancelChild context.CancelFunc
+		for _, lookFirst := range []bool{false, true} {
+			got := run(context.WithValue(ctx, ctxKey{}, "v"), t, p, func(ctx context.Context, _ int) (any, error) {
+				own, child, cancelChild = ctx, ctx, func() {}
+				if lookFirst {
+					child, cancelChild = context.WithCancel(ctx)
+				}
+				_, hasDeadline := ctx.Deadline()
+				assert.True(t, hasDeadline)
+				return ctx.Value(ctxKey{}), ctx.Err()
+			}, 0)
+			assert.Equal(t, "v", got)
+			require.ErrorIs(t, own.Err(), context.Canceled)
+			require.ErrorIs(t, child.Err(), context.Canceled)
+			<-own.Done()
+			cancelChild()
+		}
+	})
 }
 
 func TestCancelingARunningTask(t *testing.T) {
-	ctx, p := start(t, 1)
-	var seen testutil.Trail[error]
-	task := func(ctx context.Context, _ int) (int, error) {
-		seen.Add(nil)
-		<-ctx.Done()
-		seen.Add(context.Cause(ctx))
-		return 0, ctx.Err()
-	}
-	f := submit(ctx, t, p, task, 0)
-	seen.Await(t, 1)
-	f.CancelWith(errBoom)
-	require.ErrorIs(t, failure(ctx, t, f), future.ErrCanceled)
-	assert.Equal(t, threadpool.Stats{Workers: 1, Accepted: 1, Completed: 1, Canceled: 1}, p.Stats())
-	require.ErrorIs(t, seen.Await(t, 2)[1], errBoom)
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 1)
+		var seen testutil.Trail[error]
+		task := func(ctx context.Context, _ int) (int, error) {
+			seen.Add(nil)
+			<-ctx.Done()
+			seen.Add(context.Cause(ctx))
+			return 0, ctx.Err()
+		}
+		f := submit(ctx, t, p, task, 0)
+		seen.Await(t, 1)
+		f.CancelWith(errBoom)
+		require.ErrorIs(t, failure(ctx, t, f), future.ErrCanceled)
+		assert.Equal(t, threadpool.Stats{Workers: 1, Accepted: 1, Completed: 1, Canceled: 1}, p.Stats())
+		require.ErrorIs(t, seen.Await(t, 2)[1], errBoom)
 
-	parent, cancel := context.WithCancel(ctx)
-	f = submit(parent, t, p, task, 0)
-	seen.Await(t, 3)
-	cancel()
-	require.ErrorIs(t, failure(ctx, t, f), context.Canceled)
+		parent, cancel := context.WithCancel(ctx)
+		f = submit(parent, t, p, task, 0)
+		seen.Await(t, 3)
+		cancel()
+		require.ErrorIs(t, failure(ctx, t, f), context.Canceled)
 
-	done := submit(ctx, t, p, square, 3)
-	await(ctx, t, done)
-	done.Cancel()
-	assert.Equal(t, 9, await(ctx, t, done))
+		done := submit(ctx, t, p, square, 3)
+		await(ctx, t, done)
+		done.Cancel()
+		assert.Equal(t, 9, await(ctx, t, done))
+	})
 }
 
 func TestACanceledQueuedTaskNeverStartsAndLetsGo(t *testing.T) {
-	for _, how := range []string{"future", "context"} {
-		t.Run(how, func(t *testing.T) {
-			ctx, p := start(t, 1, threadpool.WithQueueSize(1))
-			_, release := occupy(ctx, t, p, 1)
-			var ran atomic.Bool
-			big := new([1 << 16]byte)
-			gone := weak.Make(big)
-			own, cancel := context.WithCancel(ctx)
-			defer cancel()
-			f := submit(own, t, p, func(context.Context, transfer.Shared[*[1 << 16]byte]) (int, error) {
-				ran.Store(true)
-				return 0, nil
-			}, transfer.Share(big))
-			if how == "future" {
-				f.Cancel()
-			} else {
-				cancel()
-			}
+	eachPlacement(t, func(t *testing.T, at placement) {
+		for _, how := range []string{"future", "context"} {
+			t.Run(how, func(t *testing.T) {
+				ctx, p := at.start(t, 1, threadpool.WithQueueSize(1))
+				_, release := occupy(ctx, t, p, 1)
+				var ran atomic.Bool
+				big := new([1 << 16]byte)
+				gone := weak.Make(big)
+				own, cancel := context.WithCancel(ctx)
+				defer cancel()
+				f := submit(own, t, p, func(context.Context, transfer.Shared[*[1 << 16]byte]) (int, error) {
+					ran.Store(true)
+					return 0, nil
+				}, transfer.Share(big))
+				if how == "future" {
+					f.Cancel()
+				} else {
+					cancel()
+				}
 
-			require.ErrorIs(t, failure(ctx, t, f), context.Canceled)
-			assert.Equal(t, threadpool.Stats{Workers: 1, Accepted: 2, Running: 1, Completed: 1, Canceled: 1}, p.Stats())
-			testutil.Collected(t, "the argument is released", func() bool { return gone.Value() == nil })
-			next, err := threadpool.TrySubmit(ctx, p, square, 2)
-			require.NoError(t, err, "its place in the queue is free")
-			release()
-			assert.Equal(t, 4, await(ctx, t, next))
-			assert.False(t, ran.Load())
-			assert.True(t, f.IsCanceled())
-		})
-	}
+				require.ErrorIs(t, failure(ctx, t, f), context.Canceled)
+				assert.Equal(t, threadpool.Stats{Workers: 1, Accepted: 2, Running: 1, Completed: 1, Canceled: 1}, p.Stats())
+				testutil.Collected(t, "the argument is released", func() bool { return gone.Value() == nil })
+				next, err := threadpool.TrySubmit(ctx, p, square, 2)
+				require.NoError(t, err, "its place in the queue is free")
+				release()
+				assert.Equal(t, 4, await(ctx, t, next))
+				assert.False(t, ran.Load())
+				assert.True(t, f.IsCanceled())
+			})
+		}
+	})
 }
 
 func TestCanceledTasksDoNotPileUpBehindABusyWorker(t *testing.T) {
@@ -326,12 +346,14 @@ func TestCanceledTasksDoNotPileUpBehindABusyWorker(t *testing.T) {
 }
 
 func TestATinyTaskIsOneAllocation(t *testing.T) {
-	if testutil.Race {
-		t.Skip("sync.Pool drops items under the race detector")
-	}
-	_, p := start(t, 1)
-	ctx := context.Background()
-	assert.LessOrEqual(t, testing.AllocsPerRun(500, func() {
-		testutil.Must(testutil.Must(threadpool.Submit(ctx, p, square, 2)).Await(ctx))
-	}), 1.0)
+	eachPlacement(t, func(t *testing.T, at placement) {
+		if testutil.Race {
+			t.Skip("sync.Pool drops items under the race detector")
+		}
+		_, p := at.start(t, 1)
+		ctx := context.Background()
+		assert.LessOrEqual(t, testing.AllocsPerRun(500, func() {
+			testutil.Must(testutil.Must(threadpool.Submit(ctx, p, square, 2)).Await(ctx))
+		}), 1.0)
+	})
 }

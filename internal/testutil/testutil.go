@@ -10,7 +10,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/pprof"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -58,21 +57,6 @@ func Until(t testing.TB, what string, cond func() bool) {
 	t.Helper()
 	if !cond() {
 		require.Eventually(t, cond, patience, 200*time.Microsecond, "waiting until %s", what)
-	}
-}
-
-// Parked waits until, for each name, some goroutine is asleep in one of Cloister's waits
-// beneath a function with that in its name.
-func Parked(t testing.TB, names ...string) {
-	t.Helper()
-	for _, name := range names {
-		Until(t, name+" is waiting", func() bool {
-			return slices.ContainsFunc(strings.Split(stacks(), "\n\n"), func(stack string) bool {
-				_, callers, _ := strings.Cut(stack, "(*Waiter).Sleep")
-				callers, _, _ = strings.Cut(callers, "created by")
-				return strings.Contains(callers, name)
-			})
-		})
 	}
 }
 

@@ -33,12 +33,16 @@ func stall() {
 
 //nolint:revive // these are the types of package sync, unchanged
 type (
+	Cond      = sync.Cond
 	Map       = sync.Map
 	Once      = sync.Once
 	Pool      = sync.Pool
 	RWMutex   = sync.RWMutex
 	WaitGroup = sync.WaitGroup
 )
+
+// OnceFunc is sync.OnceFunc.
+func OnceFunc(f func()) func() { return sync.OnceFunc(f) }
 
 // OnceValue is sync.OnceValue.
 func OnceValue[T any](f func() T) func() T { return sync.OnceValue(f) }
@@ -98,10 +102,24 @@ func (w *word[T, A, P]) CompareAndSwap(old, v T) bool {
 type number[T, A any, P interface {
 	operations[T, A]
 	Add(T) T
+	And(T) T
+	Or(T) T
 }] struct{ word[T, A, P] }
 
 func (n *number[T, A, P]) Add(delta T) T {
 	stall()
 	defer stall()
 	return P(&n.inner).Add(delta)
+}
+
+func (n *number[T, A, P]) And(mask T) T {
+	stall()
+	defer stall()
+	return P(&n.inner).And(mask)
+}
+
+func (n *number[T, A, P]) Or(mask T) T {
+	stall()
+	defer stall()
+	return P(&n.inner).Or(mask)
 }
