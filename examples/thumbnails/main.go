@@ -23,11 +23,6 @@ const (
 	exitInterrupted = 130
 )
 
-func init() {
-	remote.Register("thumb.Make", thumb.Make)
-	remote.RegisterError("thumb.ErrTooLarge", thumb.ErrTooLarge)
-}
-
 func main() {
 	remote.ServeIfWorker()
 	// These signals would otherwise end the process in the middle of a file.
@@ -86,13 +81,19 @@ func makeThumbnails(ctx context.Context, opts options, out *report) error {
 	out.start(work)
 	defer out.finish(opts)
 
-	// Stream, unlike Map, goes on after a failure. It keeps the order of jobs.
+	// What the task captures goes with it, to a thread or to a process.
+	width, maxPixels := opts.width, opts.maxPixels
+	task := func(ctx context.Context, p picture) (thumb.Result, error) {
+		return thumb.Make(ctx, thumb.Job{Src: p.src, Dst: p.dst, Width: width, MaxPixels: maxPixels})
+	}
+
+	// Stream, unlike Map, goes on after a failure. It keeps the pictures' order.
 	next := 0
-	for result, err := range threadpool.Stream(ctx, pool, slices.Values(work.jobs), thumb.Make) {
+	for result, err := range threadpool.Stream(ctx, pool, slices.Values(work.pictures), task) {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		out.add(next, result, err)
+		out.add(work.pictures[next], result, err)
 		next++
 	}
 	return nil

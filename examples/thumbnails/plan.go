@@ -13,12 +13,17 @@ import (
 
 var extensions = []string{".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp"}
 
+// A picture is the paths of a file and of its thumbnail.
+type picture struct {
+	src, dst string
+	folder   string // where they are, below -in and -out
+}
+
 // A plan is the work of one run.
 type plan struct {
-	jobs     []thumb.Job // folder by folder, in order of name
-	folders  []string    // for each job, its folder's path below -in and -out
-	others   int         // the visible entries that are left out
-	problems []error     // with subfolders
+	pictures []picture // folder by folder, in order of name
+	others   int       // the visible entries that are left out
+	problems []error   // with subfolders
 }
 
 // A source is a folder that has pictures.
@@ -27,7 +32,7 @@ type source struct {
 	pictures []string
 }
 
-// A planner finds the pictures, and then names their thumbnails.
+// A planner is a plan in the making.
 type planner struct {
 	plan
 	opts    options
@@ -35,7 +40,7 @@ type planner struct {
 	linked  []string // files named like thumbnails, which pictures are links to
 }
 
-// makePlan returns a job for each picture. It makes the output folders.
+// makePlan finds the pictures and names their thumbnails. It makes the output folders.
 func makePlan(opts options) (plan, error) {
 	entries, err := os.ReadDir(opts.in)
 	if err != nil {
@@ -61,12 +66,10 @@ func makePlan(opts options) (plan, error) {
 		names := thumbnailNames(s.pictures, slices.Concat(out.keep, out.holding(p.linked), given[key]))
 		given[key] = append(given[key], names...)
 		for i, name := range names {
-			p.folders = append(p.folders, s.path)
-			p.jobs = append(p.jobs, thumb.Job{
-				Src:       join(opts.in, filepath.Join(s.path, s.pictures[i])),
-				Dst:       filepath.Join(out.path, name),
-				Width:     opts.width,
-				MaxPixels: opts.maxPixels,
+			p.pictures = append(p.pictures, picture{
+				src:    join(opts.in, filepath.Join(s.path, s.pictures[i])),
+				dst:    filepath.Join(out.path, name),
+				folder: s.path,
 			})
 		}
 	}

@@ -36,13 +36,12 @@ func (r *report) start(work plan) {
 	for _, err := range work.problems {
 		r.problem("a subfolder is left out: " + err.Error())
 	}
-	for i := range work.jobs {
-		name, _ := r.names(i)
-		r.column = max(r.column, min(uniseg.StringWidth(name), maxColumn))
+	for _, p := range work.pictures {
+		r.column = max(r.column, min(uniseg.StringWidth(p.shown(p.src)), maxColumn))
 	}
 	file, ok := r.stderr.(*os.File)
-	r.bar = progressbar.NewOptions(len(work.jobs),
-		progressbar.OptionSetVisibility(len(work.jobs) > 0 && ok && term.IsTerminal(int(file.Fd()))),
+	r.bar = progressbar.NewOptions(len(work.pictures),
+		progressbar.OptionSetVisibility(len(work.pictures) > 0 && ok && term.IsTerminal(int(file.Fd()))),
 		progressbar.OptionSetWriter(r.stderr),
 		progressbar.OptionSetRenderBlankState(true),
 		progressbar.OptionShowCount(),
@@ -50,16 +49,15 @@ func (r *report) start(work plan) {
 	)
 }
 
-// names returns the paths of a job's picture and thumbnail, below -in and -out.
-func (r *report) names(job int) (picture, thumbnail string) {
-	short := func(path string) string { return printable(filepath.Join(r.work.folders[job], filepath.Base(path))) }
-	return short(r.work.jobs[job].Src), short(r.work.jobs[job].Dst)
+// shown returns p's src or dst as it is printed: below -in or -out.
+func (p picture) shown(path string) string {
+	return printable(filepath.Join(p.folder, filepath.Base(path)))
 }
 
-// add prints the outcome of one job above the bar.
-func (r *report) add(job int, result thumb.Result, err error) {
+// add prints the outcome of one picture above the bar.
+func (r *report) add(p picture, result thumb.Result, err error) {
 	_ = r.bar.Clear()
-	name, thumbnail := r.names(job)
+	name := p.shown(p.src)
 	if errors.Is(err, thumb.ErrTooLarge) {
 		err = fmt.Errorf("%w; raise it with -max-pixels", err)
 	}
@@ -70,7 +68,7 @@ func (r *report) add(job int, result thumb.Result, err error) {
 		r.made++
 		r.bytes += result.Bytes
 		padding := strings.Repeat(" ", max(0, r.column-uniseg.StringWidth(name)))
-		r.printf("%s%s → %s  (%dx%d, %s)\n", name, padding, thumbnail, result.Width, result.Height, kilobytes(result.Bytes))
+		r.printf("%s%s → %s  (%dx%d, %s)\n", name, padding, p.shown(p.dst), result.Width, result.Height, kilobytes(result.Bytes))
 	}
 	_ = r.bar.Add(1)
 }
@@ -78,10 +76,10 @@ func (r *report) add(job int, result thumb.Result, err error) {
 // finish removes the bar and prints the totals.
 func (r *report) finish(opts options) {
 	_ = r.bar.Clear()
-	if len(r.work.jobs) == 0 {
+	if len(r.work.pictures) == 0 {
 		r.printf("No JPEG, PNG or WebP files to process.\n")
 	} else {
-		r.printf("\nProcessed %d of %d files, %s in total, into %s\n", r.made, len(r.work.jobs), kilobytes(r.bytes), printable(opts.out))
+		r.printf("\nProcessed %d of %d files, %s in total, into %s\n", r.made, len(r.work.pictures), kilobytes(r.bytes), printable(opts.out))
 	}
 	if r.failed > 0 {
 		r.printf("Failed: %d\n", r.failed)
