@@ -8,24 +8,23 @@ import (
 )
 
 const (
+	// pollEvery leaves the peer its cache lines for long enough to get something done.
+	pollEvery = 250 * time.Nanosecond
 	// briefSpin is enough for a peer that is running and about to answer.
 	briefSpin = 2 * time.Microsecond
 	// quickSpin is the longest wait that is worth a processor: less than a sleep costs.
 	quickSpin = 15 * time.Microsecond
 	// longestSpin is enough for a peer that first has to be woken.
 	longestSpin = 200 * time.Microsecond
-	// mostRests makes the time between trials at most 2⁶ × longestSpin.
-	mostRests = 6
-	// maxPolls ends a spin where the clock stands still, as it does under synctest.
-	maxPolls = 1 << 12
 )
 
-// What a spin does to a Spinner's credit, and the most that it can have.
 const (
-	quickGain = 1
-	slowLoss  = 2
-	failLoss  = 4
-	maxCredit = 16
+	// A quick spin earns one credit. These are what the others lose, and the most to be had.
+	slowLoss, failLoss, maxCredit = 2, 8, 256
+	// mostRests makes the time between trials at most 2⁶ × longestSpin.
+	mostRests = 6
+	// maxReadings ends a spin where the clock stands still, as it does under synctest.
+	maxReadings = 1 << 13
 )
 
 // A Spinner decides whether a wait polls before it sleeps.
@@ -33,15 +32,17 @@ const (
 // Waking a pinned thread costs tens of microseconds, a hundred times more than waking a
 // goroutine, so two sides that answer each other quickly do better to stay awake. A spin
 // that ends within quickSpin earns credit, and one that takes longer or fails loses some.
-// With no credit, waits spin only during short trials, which come ever more seldom until the
-// credit has been full again. Trials begin on the beat of the clock, so that both sides have
-// theirs together.
+// With no credit, waits spin only during short trials, which come ever more seldom until
+// there is credit to spare again. Trials begin on the beat of the clock, so that both sides
+// have theirs together.
 //
 // It is safe for concurrent use: a lost update only changes how long somebody spins.
 type Spinner struct {
-	credit atomic.Int32
-	rests  atomic.Int32 // how often the time between trials has doubled
-	trial  atomic.Int64 // when the last one began, by Now
+	credit     atomic.Int32
+	rests      atomic.Int32 // how often the time between trials has doubled
+	trial      atomic.Int64 // when the last one began, by Now
+	oneCore    atomic.Bool  // the peer last answered as soon as it was given this core
+	displacing atomic.Bool  // a goroutine from makeWay has yet to run
 }
 
 // Spin reports whether goal became ready while it polled. A nil Spinner never polls.
@@ -53,7 +54,7 @@ func (s *Spinner) Spin(goal Goal) bool {
 	if credit == 0 && !s.onTrial(start) {
 		return false
 	}
-	took, ready := poll(goal, start)
+	took, ready := s.poll(goal, start)
 	switch {
 	case !ready:
 		credit -= failLoss
@@ -62,7 +63,7 @@ func (s *Spinner) Spin(goal Goal) bool {
 	case credit == maxCredit:
 		return true // two busy sides write nothing here
 	default:
-		if credit += quickGain; credit == maxCredit {
+		if credit++; credit == 2*failLoss {
 			s.rests.Store(0)
 		}
 	}
@@ -76,7 +77,7 @@ func (s *Spinner) onTrial(now time.Duration) bool {
 	if since < longestSpin {
 		return true
 	}
-	if beat := longestSpin << rests; since < beat/2 || now%beat > longestSpin/2 && rests > 0 {
+	if beat := longestSpin << rests; rests > 0 && (since < beat/2 || now%beat > longestSpin/2) {
 		return false
 	}
 	s.trial.Store(int64(now))
@@ -84,23 +85,33 @@ func (s *Spinner) onTrial(now time.Duration) bool {
 	return true
 }
 
-func poll(goal Goal, start time.Duration) (took time.Duration, ready bool) {
-	displaced := false
-	for polls := 0; polls < maxPolls && took < longestSpin; polls++ {
-		if goal.Ready() {
-			return took, true
-		}
-		if took > briefSpin {
-			// The peer is not running. If the spinner has just woken it, Go keeps it as the next
-			// to run here, out of other processors' reach for 50 µs, until a new goroutine takes
-			// that place. And the kernel may have put its thread on this very core.
-			if !displaced {
-				displaced = true
-				go func() {}()
+func (s *Spinner) poll(goal Goal, start time.Duration) (took time.Duration, ready bool) {
+	var next time.Duration
+	for readings := 0; readings < maxReadings && took < longestSpin; readings++ {
+		if took >= next {
+			if goal.Ready() || (took > briefSpin || s.oneCore.Load()) && s.makeWay(goal, start+took) {
+				return took, true
 			}
-			osthread.Yield()
+			next = took + pollEvery
 		}
 		took = Now() - start
 	}
 	return took, false
+}
+
+// makeWay helps a peer that is not running, and reports whether goal is ready afterwards.
+//
+// If the spinner has just woken the peer, Go keeps that as the next goroutine to run here,
+// out of other processors' reach for 50 µs, until a new one takes its place. And the kernel
+// may have put the peer's thread on this very core.
+func (s *Spinner) makeWay(goal Goal, now time.Duration) bool {
+	if !s.displacing.Load() && !s.displacing.Swap(true) {
+		go s.displacing.Store(false)
+	}
+	osthread.Yield()
+	ready, away := goal.Ready(), Now()-now
+	if oneCore := ready && away > briefSpin/2 && away < quickSpin; oneCore != s.oneCore.Load() {
+		s.oneCore.Store(oneCore)
+	}
+	return ready && away < quickSpin // a longer absence is for poll to count
 }

@@ -79,11 +79,18 @@ func (q *WaitQueue) WakeN(n int) {
 	}
 }
 
-// Spin polls goal as a member, and reports whether it became ready. One member spins
-// at a time.
+// Spin polls goal as a member, and reports whether it became ready. No member joins one
+// that is seen to spin.
 func (q *WaitQueue) Spin(s *Spinner, goal Goal) bool {
 	counts := q.counts.Load()
-	if s == nil || counts&spinning != 0 || !q.counts.CompareAndSwap(counts, counts|spinning) {
+	switch {
+	case s == nil || counts&spinning != 0:
+		return false
+	case counts < oneAsleep || counts%oneAsleep != 0:
+		// Notify would wake nobody, so there is no need to be seen, and staying unseen
+		// keeps the counts in every processor's cache.
+		return s.Spin(goal)
+	case !q.counts.CompareAndSwap(counts, counts|spinning):
 		return false
 	}
 	ready := s.Spin(goal)
