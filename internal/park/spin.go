@@ -42,7 +42,7 @@ type Spinner struct {
 	rests      atomic.Int32 // how often the time between trials has doubled
 	trial      atomic.Int64 // when the last one began, by Now
 	oneCore    atomic.Bool  // the peer last answered as soon as it was given this core
-	displacing atomic.Bool  // a goroutine from makeWay has yet to run
+	displacing atomic.Bool  // a goroutine from displace has yet to run
 }
 
 // Spin reports whether goal became ready while it polled. A nil Spinner never polls.
@@ -89,8 +89,11 @@ func (s *Spinner) poll(goal Goal, start time.Duration) (took time.Duration, read
 	var next time.Duration
 	for readings := 0; readings < maxReadings && took < longestSpin; readings++ {
 		if took >= next {
-			if goal.Ready() || (took > briefSpin || s.oneCore.Load()) && s.makeWay(goal, start+took) {
+			if goal.Ready() || (took > quickSpin || s.oneCore.Load()) && s.yield(goal) {
 				return took, true
+			}
+			if took > briefSpin {
+				s.displace()
 			}
 			next = took + pollEvery
 		}
@@ -99,19 +102,23 @@ func (s *Spinner) poll(goal Goal, start time.Duration) (took time.Duration, read
 	return took, false
 }
 
-// makeWay helps a peer that is not running, and reports whether goal is ready afterwards.
-//
-// If the spinner has just woken the peer, Go keeps that as the next goroutine to run here,
-// out of other processors' reach for 50 µs, until a new one takes its place. And the kernel
-// may have put the peer's thread on this very core.
-func (s *Spinner) makeWay(goal Goal, now time.Duration) bool {
+// displace helps a peer that the spinner has just woken. Go keeps that as the next goroutine
+// to run here, out of other processors' reach for 50 µs, until a new one takes its place.
+func (s *Spinner) displace() {
 	if !s.displacing.Load() && !s.displacing.Swap(true) {
 		go s.displacing.Store(false)
 	}
+}
+
+// yield helps a peer whose thread the kernel has put on this very core, and reports whether
+// it answered at once.
+func (s *Spinner) yield(goal Goal) bool {
+	start := Now()
 	osthread.Yield()
-	ready, away := goal.Ready(), Now()-now
-	if oneCore := ready && away > briefSpin/2 && away < quickSpin; oneCore != s.oneCore.Load() {
+	away := Now() - start
+	answered := away < quickSpin && goal.Ready()
+	if oneCore := answered && away > briefSpin/2; oneCore != s.oneCore.Load() {
 		s.oneCore.Store(oneCore)
 	}
-	return ready && away < quickSpin // a longer absence is for poll to count
+	return answered
 }
