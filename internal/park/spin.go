@@ -19,8 +19,8 @@ const (
 )
 
 const (
-	// A quick spin earns one credit. These are what the others lose, and the most to be had.
-	slowLoss, failLoss, maxCredit = 2, 8, 256
+	// A quick spin earns one credit, up to maxCredit, and any other loses two.
+	maxCredit = 128
 	// mostRests makes the time between trials at most 2⁶ × longestSpin.
 	mostRests = 6
 	// maxReadings ends a spin where the clock stands still, as it does under synctest.
@@ -56,14 +56,12 @@ func (s *Spinner) Spin(goal Goal) bool {
 	}
 	took, ready := s.poll(goal, start)
 	switch {
-	case !ready:
-		credit -= failLoss
-	case took > quickSpin:
-		credit -= slowLoss
+	case !ready || took > quickSpin:
+		credit -= 2
 	case credit == maxCredit:
 		return true // two busy sides write nothing here
 	default:
-		if credit++; credit == 2*failLoss {
+		if credit++; credit == maxCredit/8 {
 			s.rests.Store(0)
 		}
 	}
@@ -86,10 +84,10 @@ func (s *Spinner) onTrial(now time.Duration) bool {
 }
 
 func (s *Spinner) poll(goal Goal, start time.Duration) (took time.Duration, ready bool) {
-	var next time.Duration
+	next := pollEvery // the caller has just looked
 	for readings := 0; readings < maxReadings && took < longestSpin; readings++ {
 		if took >= next {
-			if goal.Ready() || (took > quickSpin || s.oneCore.Load()) && s.yield(goal) {
+			if goal.Ready() || (took > 2*briefSpin || s.oneCore.Load()) && s.yield(goal) {
 				return took, true
 			}
 			if took > briefSpin {

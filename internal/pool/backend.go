@@ -98,7 +98,7 @@ func (s *Slot) next() (next entry) {
 		s.Engine.dismissIfDrained()
 		return nil
 	}
-	if e := s.Engine; e.spinner == nil {
+	if e := s.Engine; !e.lazyWake {
 		q.PassOn()
 	} else if q.Items.Unattended() && q.HasItem() && !e.relaying.Load() && !e.relaying.Swap(true) {
 		go e.relay()
@@ -106,8 +106,8 @@ func (s *Slot) next() (next entry) {
 	return next
 }
 
-// relay wakes another pinned worker if a task is still waiting by the time that a processor
-// is free to run this. Waking a thread in vain costs a hundred goroutines.
+// relay wakes another worker if a task is still waiting by the time that the one processor is
+// free to run this. Waking a pinned thread in vain costs as much as a hundred goroutines.
 func (e *Engine) relay() {
 	e.relaying.Store(false)
 	e.queue.PassOn()

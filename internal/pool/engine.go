@@ -44,6 +44,7 @@ type Engine struct {
 	codec    Codec                 // nil if tasks stay in this process
 	meters   *meters               // nil when metrics are off
 	spinner  *park.Spinner         // nil unless the workers are pinned
+	lazyWake bool                  // and there is one processor: see relay
 	refusal  atomic.Pointer[error] // why no worker can start
 	canceled atomic.Bool
 	relaying atomic.Bool

@@ -23,7 +23,7 @@ type local struct {
 func NewLocal(cfg Config, workers int) (*Engine, error) {
 	e := New(cfg, &local{!cfg.Unpinned, mailbox.NewLabels("cloister.pool", cfg.Name), runtime.GOMAXPROCS(0)}, nil)
 	if !cfg.Unpinned {
-		e.spinner = new(park.Spinner)
+		e.spinner, e.lazyWake = new(park.Spinner), runtime.GOMAXPROCS(0) == 1
 	}
 	return e, e.Open(e.Resize(context.Background(), workers))
 }
