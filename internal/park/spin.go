@@ -13,7 +13,7 @@ const (
 	// briefSpin is enough for a peer that is running and about to answer.
 	briefSpin = 2 * time.Microsecond
 	// quickSpin is the longest wait that is worth a processor: less than a sleep costs.
-	quickSpin = 15 * time.Microsecond
+	quickSpin = 10 * time.Microsecond
 	// longestSpin is enough for a peer that first has to be woken.
 	longestSpin = 200 * time.Microsecond
 )
