@@ -11,6 +11,7 @@ import (
 
 	"github.com/cloister-go/cloister/internal/option"
 	"github.com/cloister-go/cloister/internal/pool"
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/call"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/dispatch"
@@ -86,8 +87,8 @@ func WithBootloader[A, R any](fn func(context.Context, A) (R, error), arg A) Opt
 // connect can test guesses at it, so a password will not do.
 func WithSecret(secret []byte) Option {
 	return option.Only("WithSecret", func(c *config) (err error) {
-		c.tls, err = node.SecretTLS(secret)
-		return err
+		c.tls, err = transport.SecretTLS(secret)
+		return prefixed(err)
 	}, forServe, forDial)
 }
 
@@ -95,9 +96,16 @@ func WithSecret(secret []byte) Option {
 // also needs ClientCAs, and always requires and verifies its clients' certificates.
 func WithTLS(cfg *tls.Config) Option {
 	return option.Only("WithTLS", func(c *config) (err error) {
-		c.tls, err = node.MutualTLS(cfg, c.Use == forServe)
-		return err
+		c.tls, err = transport.MutualTLS(cfg, c.Use == forServe)
+		return prefixed(err)
 	}, forServe, forDial)
+}
+
+func prefixed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("remote: %w", err)
 }
 
 // WithTimeout is how long a peer may be silent before it counts as lost; the default

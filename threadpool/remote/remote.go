@@ -18,11 +18,11 @@
 package remote
 
 import (
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/internal/value/wire"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/call"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/dispatch"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/node"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 // MaxMessageSize is the most bytes that one encoded argument or result can have: 512 MiB.

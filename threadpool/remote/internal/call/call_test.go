@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/call"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 type (
@@ -67,10 +67,10 @@ func FuzzTask(f *testing.F) {
 	ctx, cancel := context.WithTimeout(f.Context(), time.Hour)
 	defer cancel()
 	for _, c := range append(byPlace(), body(call.ForNodes, length, request{Values: []any{1, "two"}})) {
-		f.Add(append(call.AppendContext(ctx, nil), c...))
+		f.Add(append(transport.AppendContext(ctx, nil), c...))
 	}
 	f.Fuzz(func(t *testing.T, record []byte) {
-		ctx, cancel, body, err := call.ParseContext(record)
+		ctx, cancel, body, err := transport.ParseContext(record)
 		if cancel != nil {
 			defer cancel()
 		}

@@ -3,15 +3,13 @@
 package call
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"reflect"
 	"sync"
 
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/internal/value/wire"
-	"github.com/cloister-go/cloister/supervision"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 // A Codec is the pool.Codec of one kind of peer.
@@ -91,39 +89,14 @@ func (c *Codec) open(body []byte) (f *Function, value reflect.Value, err error) 
 	return f, value.Elem(), nil
 }
 
-// maxTextSize bounds each text of a panic.
-const maxTextSize = 256 << 10
-
-// EncodeError returns the kind and the payload of the outcome of a task that failed with err.
+// EncodeError is [transport.EncodeError] in the codec's format.
 func (c *Codec) EncodeError(err error) (transport.Kind, []byte) {
-	ex, ok := err.(*supervision.RemoteException) //nolint:errorlint // a wrapped one is an ordinary error
-	if !ok {
-		return transport.Failed, c.format.AppendError(nil, err)
-	}
-	var buf []byte
-	for _, text := range []string{ex.RemoteClass(), ex.RemoteMessage(), ex.RemoteStack()} {
-		buf = transport.AppendString(buf, text[:min(len(text), maxTextSize)])
-	}
-	buf, _ = c.format.Append(buf, new(ex.RemoteValue())) // one that cannot cross is left out
-	return transport.Panicked, buf
+	return transport.EncodeError(c.format, err)
 }
 
 // DecodeError is the inverse of EncodeError. It never returns nil.
 func (c *Codec) DecodeError(kind transport.Kind, payload []byte) error {
-	if kind == transport.Panicked {
-		fields := transport.Fields{Rest: payload}
-		class, message, stack := fields.Bytes(), fields.Bytes(), fields.Bytes()
-		var value any
-		if c.format.Decode(fields.Rest, &value) != nil {
-			value = nil
-		}
-		return supervision.NewRemoteException(string(class), string(message), string(stack), value)
-	}
-	err, malformed := c.format.DecodeError(payload)
-	if malformed != nil || err == nil {
-		return fmt.Errorf("remote: the task failed, and its error cannot be read: %w", cmp.Or(malformed, transport.ErrProtocol))
-	}
-	return err
+	return transport.DecodeError(c.format, kind, payload)
 }
 
 // EncodeRefusal returns the body of a Refuse record.

@@ -6,9 +6,9 @@ import (
 	"reflect"
 	"runtime"
 
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/internal/value/layout"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 // A Function is what the calls of one task have in common. Its address tells kinds of

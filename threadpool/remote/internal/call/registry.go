@@ -9,9 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/wire"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 // ErrNotRegistered is remote.ErrNotRegistered.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/pool"
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/call"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 const (
@@ -178,7 +178,7 @@ func (f *Flight) send(t task) {
 	}
 	f.tasks = append(f.tasks, t)
 	var head [64]byte
-	f.Out.AddBuffer(transport.Task, t.id, call.AppendContext(t.request.Context(), head[:0]), &t.call.Body)
+	f.Out.AddBuffer(transport.Task, t.id, transport.AppendContext(t.request.Context(), head[:0]), &t.call.Body)
 	f.Rearm()
 }
 

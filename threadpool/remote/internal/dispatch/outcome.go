@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/supervision"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 // This file has the ways in which a task leaves a Flight.

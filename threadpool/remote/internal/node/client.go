@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/dispatch"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 // ErrLost is remote.ErrNodeLost.

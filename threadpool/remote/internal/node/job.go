@@ -9,10 +9,10 @@ import (
 	"github.com/cloister-go/cloister/internal/fault"
 	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/pool"
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/call"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/dispatch"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 // A job is a client's task in the node's own pool. The worker that runs it decodes the argument
@@ -42,7 +42,7 @@ type answer struct {
 // post queues the job, which takes over record.
 func (j *job) post(e *pool.Engine, record []byte) (err error) {
 	var ctx context.Context
-	if ctx, j.cancel, j.body, err = call.ParseContext(record); err != nil {
+	if ctx, j.cancel, j.body, err = transport.ParseContext(record); err != nil {
 		return err
 	}
 	if j.record, j.arrived = record, park.Now(); e.Local() {
@@ -67,7 +67,7 @@ func (j *job) stopDeadline() {
 	case j.future == nil:
 		j.cancel()
 	default:
-		call.CancelAfter(pool.ContextOf(j.future), j.cancel)
+		transport.CancelAfter(pool.ContextOf(j.future), j.cancel)
 	}
 }
 

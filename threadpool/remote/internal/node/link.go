@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/grpc/mem"
 
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
+	"github.com/cloister-go/cloister/internal/transport"
 )
 
 const (

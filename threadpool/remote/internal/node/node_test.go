@@ -16,14 +16,14 @@ import (
 
 	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/call"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/dispatch"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 var (
-	creds = testutil.Must(SecretTLS(make([]byte, minSecret)))
+	creds = testutil.Must(transport.SecretTLS(make([]byte, transport.MinSecret)))
 	cfg   = &dispatch.Config{Codec: call.ForNodes, Timeout: time.Minute, Grace: time.Minute}
 )
 
@@ -41,7 +41,7 @@ func record(kind transport.Kind, number uint64, body ...byte) []byte {
 
 func task(id uint64) []byte {
 	body := testutil.Must(call.ForNodes.Encode(length, &[]any{1, "two"})).(*call.Call).Body.Data
-	return record(transport.Task, id, append(call.AppendContext(context.Background(), nil), body...)...)
+	return record(transport.Task, id, append(transport.AppendContext(context.Background(), nil), body...)...)
 }
 
 var (

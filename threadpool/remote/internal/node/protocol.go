@@ -16,7 +16,7 @@ package node
 import (
 	"fmt"
 
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
+	"github.com/cloister-go/cloister/internal/transport"
 )
 
 // version changes whenever the records, or the encoding of values, do. It is the Number of

@@ -17,9 +17,9 @@ import (
 	"sync/atomic"
 
 	"github.com/cloister-go/cloister/internal/pool"
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/dispatch"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 // The records that only processes use.

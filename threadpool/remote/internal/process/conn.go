@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/dispatch"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 // startTimeout bounds the time from a worker's start to its ServeIfWorker, unless the

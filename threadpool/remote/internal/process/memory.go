@@ -6,8 +6,8 @@ import (
 
 	"github.com/edsrzf/mmap-go"
 
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/internal/value/layout"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 // memory is what a pool shares with one worker process, and can still read when that has

@@ -11,12 +11,12 @@ import (
 
 	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/taskctx"
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/call"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/dispatch"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 var servesIfWorker atomic.Bool
@@ -189,7 +189,7 @@ func runTasks(context.Context, struct{}) (none struct{}, _ error) {
 			next()
 			continue
 		}
-		ctx, cancel, body, err := call.ParseContext(record)
+		ctx, cancel, body, err := transport.ParseContext(record)
 		if err != nil {
 			quit(err)
 		}
@@ -212,7 +212,7 @@ func (w *worker) finish(result []byte, err error) {
 	w.flush()
 	w.current.Store(nil)
 	t.ctx.Finish()
-	call.CancelAfter(&t.ctx, t.cancel)
+	transport.CancelAfter(&t.ctx, t.cancel)
 }
 
 func (w *worker) flush() {

@@ -1,38 +1,36 @@
-package call
+package transport
 
 import (
 	"context"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
-
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
 )
 
 // An encoded span is its trace id, span id and flags, and then its trace state.
 const spanSize = 16 + 8 + 1
 
 // AppendContext appends what travels of ctx: the time that it has left, and its span.
-// A Task record is that, and then the body of a [Call].
+// A Task record is that, and then the call.
 func AppendContext(ctx context.Context, buf []byte) []byte {
 	var timeout time.Duration
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = max(time.Until(deadline), 1)
 	}
-	buf = transport.AppendNumber(buf, uint64(timeout))
+	buf = AppendNumber(buf, uint64(timeout))
 	span := trace.SpanContextFromContext(ctx)
 	if !span.IsValid() {
-		return transport.AppendString(buf, "")
+		return AppendString(buf, "")
 	}
 	traceID, spanID := span.TraceID(), span.SpanID()
 	data := append(append(traceID[:], spanID[:]...), byte(span.TraceFlags()))
-	return transport.AppendString(buf, string(data)+span.TraceState().String())
+	return AppendString(buf, string(data)+span.TraceState().String())
 }
 
 // ParseContext returns a context with the deadline and span at the start of a Task record,
 // and the rest of the record. cancel is nil if there is no deadline.
 func ParseContext(record []byte) (ctx context.Context, cancel context.CancelFunc, body []byte, err error) {
-	fields := transport.Fields{Rest: record}
+	fields := Fields{Rest: record}
 	timeout, span := time.Duration(fields.Number()), fields.Bytes()
 	if err := fields.Err(); err != nil {
 		return nil, nil, nil, err

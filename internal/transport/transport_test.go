@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cloister-go/cloister/internal/testutil"
-	"github.com/cloister-go/cloister/threadpool/remote/internal/transport"
+	"github.com/cloister-go/cloister/internal/transport"
 )
 
 // A transcript writes out again the records that it is given.

@@ -1,5 +1,6 @@
-// Package transport turns a stream of bytes into records, and back. It does no I/O:
-// package process moves the bytes through shared memory, and package node through gRPC.
+// Package transport is what worker processes, nodes and the members of a cluster have in
+// common: records in a stream of bytes, the contexts and errors in them, and credentials. It
+// does no I/O.
 package transport
 
 import (

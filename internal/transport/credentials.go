@@ -1,4 +1,4 @@
-package node
+package transport
 
 import (
 	"crypto/ed25519"
@@ -12,14 +12,15 @@ import (
 	"math/big"
 )
 
-const minSecret = 32
+// MinSecret is the fewest bytes in a secret.
+const MinSecret = 32
 
 // SecretTLS derives one key pair from the secret, for both ends. TLS proves that the
 // peer has the private key of its certificate, so a peer whose certificate has our
 // public key has the secret.
 func SecretTLS(secret []byte) (*tls.Config, error) {
-	if len(secret) < minSecret {
-		return nil, fmt.Errorf("remote: the secret has %d bytes; use at least %d random ones", len(secret), minSecret)
+	if len(secret) < MinSecret {
+		return nil, fmt.Errorf("the secret has %d bytes; use at least %d random ones", len(secret), MinSecret)
 	}
 	seed, err := hkdf.Key(sha256.New, secret, nil, "cloister remote identity", ed25519.SeedSize)
 	if err != nil {
@@ -52,15 +53,15 @@ func SecretTLS(secret []byte) (*tls.Config, error) {
 func MutualTLS(cfg *tls.Config, server bool) (*tls.Config, error) {
 	switch {
 	case cfg == nil, server && len(cfg.Certificates) == 0 && cfg.GetCertificate == nil:
-		return nil, errors.New("remote: the TLS configuration has no certificate; each side needs one")
+		return nil, errors.New("the TLS configuration has no certificate; each side needs one")
 	case !server && len(cfg.Certificates) == 0 && cfg.GetClientCertificate == nil:
-		return nil, errors.New("remote: the TLS configuration has no certificate for a client; set Certificates or GetClientCertificate")
+		return nil, errors.New("the TLS configuration has no certificate for a client; set Certificates or GetClientCertificate")
 	case server && cfg.ClientCAs == nil:
-		return nil, errors.New("remote: the TLS configuration has no ClientCAs; name the authorities whose clients may run tasks")
+		return nil, errors.New("the TLS configuration has no ClientCAs; name the authorities whose clients may connect")
 	case server && cfg.GetConfigForClient != nil:
-		return nil, errors.New("remote: GetConfigForClient could turn client authentication off; rotate with GetCertificate instead")
+		return nil, errors.New("GetConfigForClient could turn client authentication off; rotate with GetCertificate instead")
 	case !server && cfg.InsecureSkipVerify && cfg.VerifyConnection == nil && cfg.VerifyPeerCertificate == nil:
-		return nil, errors.New("remote: the TLS configuration verifies no server; set RootCAs instead of InsecureSkipVerify")
+		return nil, errors.New("the TLS configuration verifies no server; set RootCAs instead of InsecureSkipVerify")
 	}
 	cfg = cfg.Clone()
 	cfg.ClientAuth = tls.RequireAndVerifyClientCert
