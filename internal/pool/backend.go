@@ -93,7 +93,7 @@ func (s *Slot) next() (next entry) {
 		return nil
 	}
 	q := &s.Engine.queue
-	if !q.TryPop(&next) {
+	if !q.TryPopQuietly(&next) {
 		s.setBusy(false)
 		s.Engine.dismissIfDrained()
 		return nil
@@ -103,6 +103,9 @@ func (s *Slot) next() (next entry) {
 	} else if q.Items.Unattended() && q.HasItem() && !e.relaying.Load() && !e.relaying.Swap(true) {
 		go e.relay()
 	}
+	// Go keeps the goroutine that was woken last for this processor, and lets the others have
+	// the rest. This one is about to be busy, so the last had better not be the worker.
+	q.OfferRoom()
 	return next
 }
 

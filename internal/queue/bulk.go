@@ -7,7 +7,7 @@ func (q *Queue[T]) Freeze(fn func(pushed, held int64)) {
 	defer q.tailMu.Unlock()
 	q.headMu.Lock()
 	defer q.headMu.Unlock()
-	fn(int64(q.tail.Load()), int64(q.Len()))
+	fn(int64(q.tail), int64(q.tail-q.head.Load()))
 }
 
 // Extract removes the items for which drop reports true, and returns them in order. drop

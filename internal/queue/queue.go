@@ -38,10 +38,10 @@ type Queue[T any] struct {
 	Items park.WaitQueue
 
 	tailMu   sync.Mutex
-	tail     atomic.Uint64
-	headSeen uint64 // a value that head has had; guarded by tailMu
+	tail     uint64 // guarded by tailMu, as are the next two
+	headSeen uint64 // a value that head has had
+	spare    weak.Pointer[ring[T]] // the last large ring
 	consumer Consumer
-	spare    weak.Pointer[ring[T]] // the last large ring; guarded by tailMu
 	_        [16]byte
 
 	headMu sync.Mutex
@@ -80,7 +80,7 @@ const (
 // TryPush adds v without waiting, or returns ErrFull or ErrClosed.
 func (q *Queue[T]) TryPush(v T, mode Mode) error {
 	q.tailMu.Lock()
-	r, tail, limit := q.ring.Load(), q.tail.Load(), uint64(q.limit.Load())
+	r, tail, limit := q.ring.Load(), q.tail, uint64(q.limit.Load())
 	if limit >= closedBit && mode != Continued {
 		q.tailMu.Unlock()
 		return ErrClosed
@@ -97,8 +97,7 @@ func (q *Queue[T]) TryPush(v T, mode Mode) error {
 		}
 	}
 	s := r.at(tail)
-	s.item = v
-	q.tail.Store(tail + 1)
+	s.item, q.tail = v, tail+1
 	s.stamp.Store(tail + 1)
 	q.tailMu.Unlock()
 	q.Items.Notify()
@@ -150,6 +149,18 @@ func (q *Queue[T]) Trim() {
 
 // TryPop moves the first item to *dst, and reports whether there was one.
 func (q *Queue[T]) TryPop(dst *T) bool {
+	popped := q.TryPopQuietly(dst)
+	if popped {
+		q.OfferRoom()
+	}
+	return popped
+}
+
+// OfferRoom wakes a producer that waits.
+func (q *Queue[T]) OfferRoom() { q.room.Notify() }
+
+// TryPopQuietly is TryPop for a caller that then calls OfferRoom itself.
+func (q *Queue[T]) TryPopQuietly(dst *T) bool {
 	if !q.HasItem() {
 		return false
 	}
@@ -164,7 +175,6 @@ func (q *Queue[T]) TryPop(dst *T) bool {
 	*dst, s.item = s.item, zero
 	q.head.Store(head + 1)
 	q.headMu.Unlock()
-	q.room.Notify()
 	return true
 }
 
@@ -204,8 +214,9 @@ func (q *Queue[T]) Closed() bool { return q.limit.Load() >= closedBit }
 
 // Len returns the number of items.
 func (q *Queue[T]) Len() int {
-	tail := q.tail.Load()
-	return max(int(tail-q.head.Load()), 0)
+	q.tailMu.Lock()
+	defer q.tailMu.Unlock()
+	return int(q.tail - q.head.Load())
 }
 
 // Limit returns the bound on Len.
