@@ -63,7 +63,8 @@ func (n *node) Supervise(f mailbox.Failure) {
 		n.mu.Lock()
 		n.more().restarts.Started(false)
 		if n.mu.Unlock(); f.Panic == nil {
-			n.reportError(fmt.Errorf("actor: %s did not restart: %w", n, f.Err))
+			// Last, since a handler that calls runtime.Goexit would cut the rest short.
+			defer n.reportError(fmt.Errorf("actor: %s did not restart: %w", n, f.Err))
 		}
 	}
 	liable, directive := n.decide(f)

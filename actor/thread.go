@@ -122,8 +122,6 @@ type oneShot[R any] struct {
 	fn     func(context.Context) (R, error) // nil once it has been called
 	value  R
 	err    error
-
-	finished bool
 }
 
 func (t *oneShot[R]) Cancel(cause error) {
@@ -153,13 +151,7 @@ func (t *oneShot[R]) Supervise(f mailbox.Failure) {
 	}
 }
 
-// Stop may be repeated, and Finish may not.
-func (t *oneShot[R]) Stop(bool) {
-	if !t.finished {
-		t.finished = true
-		t.ctx.Finish()
-	}
-}
+func (t *oneShot[R]) Stop(bool) { t.ctx.Finish() }
 
 func (t *oneShot[R]) Done() {
 	t.future.Settle(t.value, t.err)

@@ -84,7 +84,7 @@ func (c *Context) Interrupt(cause error) {
 }
 
 // Finish says that the work has returned, or will never start. The context ends as soon
-// as no work submitted under it depends on it.
+// as no work submitted under it depends on it. The same goroutine may repeat the call.
 func (c *Context) Finish() {
 	if !c.scope.CompareAndSwap(nil, finished) && c.scope.Load() != finished {
 		c.scope.Load().finish()

@@ -119,16 +119,15 @@ func (s *scope) cancelAll(cause error) {
 }
 
 func (s *scope) finish() {
-	if s.hasChildren() {
+	s.mu.Lock()
+	again, outlived := s.returned, s.children.Len() > 0
+	if s.mu.Unlock(); again {
+		return
+	}
+	if outlived {
 		s.moveUp()
 	}
 	s.release(nil)
-}
-
-func (s *scope) hasChildren() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.children.Len() > 0
 }
 
 func (s *scope) hasReturned() bool {
