@@ -178,11 +178,9 @@ func (p *process[M, R]) drop(e envelope[M, R], why error) (untold bool) {
 }
 
 func (p *process[M, R]) Start(ctx context.Context) error {
-	if p.born.Load() {
-		p.mu.Lock()
-		p.between, p.deaf = false, false
-		p.mu.Unlock()
-	}
+	p.mu.Lock()
+	p.between, p.deaf = false, false // a sibling's failure can restart it even before its first start
+	p.mu.Unlock()
 	if err := p.cfg.boot.Run(ctx, &p.box); err != nil {
 		return err
 	}

@@ -127,7 +127,7 @@ func (n *node) launch(handler mailbox.Handler) (err error) {
 	}
 	if err != nil {
 		n.cfg.giveBack(n.host)
-		n.typed().close()
+		handler.Stop(true) // whoever found it by its name may have sent it something
 		n.Done()
 		return err
 	}
