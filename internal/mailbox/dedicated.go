@@ -51,6 +51,7 @@ func (d *dedicated) main() {
 	d.slot.Enter()
 	if d.pinned {
 		d.slot.EnterThread()
+		holdThread() // for good, since it ends with this goroutine
 	}
 	defer func() {
 		if bug := recover(); bug != nil {

@@ -2,7 +2,6 @@ package mailbox
 
 import (
 	"iter"
-	"runtime"
 
 	"github.com/cloister-go/cloister/internal/osthread"
 	"github.com/cloister-go/cloister/internal/park"
@@ -29,7 +28,7 @@ func newFiber(slot *park.Slot, locks threadLocks, body func(*fiber)) *fiber {
 		returned := false
 		defer func() {
 			slot.Leave()
-			locks.restore()
+			locks.swap(0)
 			if bug := recover(); bug != nil {
 				panic(bug)
 			} else if !returned {
@@ -55,11 +54,9 @@ func (f *fiber) resume() {
 // yield goes back to the stack that resumed the fiber, and reports false if that has
 // stopped it instead of resuming it again.
 func (f *fiber) yield() bool {
-	extra := f.locks.restore()
+	own := f.locks.swap(0)
 	resumed := f.pause(struct{}{})
-	for range extra {
-		runtime.LockOSThread()
-	}
+	f.locks.swap(own)
 	return resumed
 }
 
@@ -82,10 +79,20 @@ func readLocks() threadLocks {
 // be undone.
 func (l threadLocks) inCallback() bool { return l.now != nil && l.now.Internal != l.atBase.Internal }
 
-// restore undoes the user's calls of runtime.LockOSThread, and returns how many there were.
-func (l threadLocks) restore() (extra int) {
-	for ; l.now != nil && l.now.External > l.atBase.External; extra++ {
-		runtime.UnlockOSThread()
+// swap sets how many more calls of runtime.LockOSThread than of UnlockOSThread user code is
+// taken to have made, and returns how many it had. The thread is held, so it stays locked.
+func (l threadLocks) swap(balance int32) (was int32) {
+	if l.now != nil {
+		was = int32(l.now.External - l.atBase.External)
+		l.now.External = l.atBase.External + uint32(balance)
 	}
-	return extra
+	return was
+}
+
+// holdThread locks the caller's locked thread so many times over that no stray call of
+// runtime.UnlockOSThread can unpin it. release undoes that.
+func holdThread() (release func()) {
+	locks := readLocks()
+	locks.swap(1 << 30)
+	return func() { locks.swap(0) }
 }

@@ -56,6 +56,7 @@ func (t *SharedThread) Close() { t.ready.Close() }
 func (t *SharedThread) main() {
 	t.slot.EnterThread()
 	defer t.slot.LeaveThread()
+	defer holdThread()()
 	t.locks = readLocks()
 	for !t.drained {
 		switch {
@@ -81,7 +82,9 @@ func (t *SharedThread) serve(f *fiber) {
 			return
 		}
 		if m.fiber == nil {
+			t.locks.swap(m.locks)
 			m.turn(&t.host)
+			m.locks = t.locks.swap(0)
 			continue
 		}
 		if t.following = m.fiber; t.spare != nil {
