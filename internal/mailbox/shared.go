@@ -12,8 +12,12 @@ import (
 	"github.com/cloister-go/cloister/internal/queue"
 )
 
-// fairTurn is how long a mailbox keeps a shared thread that a neighbour wants.
-const fairTurn = 50 * time.Microsecond
+const (
+	// fairTurn is how long a mailbox keeps a shared thread that a neighbour wants.
+	fairTurn = 50 * time.Microsecond
+	// fairCount ends such a turn where the clock stands still, as it does under synctest.
+	fairCount = 4096
+)
 
 // A SharedThread is the Placement of mailboxes that take turns on one OS thread.
 //
@@ -118,7 +122,7 @@ func (t *SharedThread) turnOver(handled int) bool {
 	if t.wanted == 0 {
 		t.wanted = park.Now()
 	}
-	return park.Now()-t.wanted > fairTurn
+	return park.Now()-t.wanted > fairTurn || handled > fairCount
 }
 
 func (t *SharedThread) spin(m *Mailbox) bool {
