@@ -55,8 +55,8 @@ func startOutOfTurn(t job, w *worker) bool {
 	return true
 }
 
-// minSpares is how many spares even a small pool may have at a time.
-const minSpares = 8
+// sparesPerWorker bounds the spares of a pool. Every worker may be in a race at once.
+const sparesPerWorker = 8
 
 // startSpare starts a worker that runs t and stops. Tasks that race need to run side by
 // side: run in turn, the first would win, or never return. If there can be no more
@@ -65,7 +65,7 @@ func (e *Engine) startSpare(t job) {
 	l := e.backend.(*local)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if t.base().Unstarted() && !e.dismissed && e.spares < max(e.Workers(), minSpares) && l.Reserve(1) == nil {
+	if t.base().Unstarted() && !e.dismissed && e.spares < sparesPerWorker*e.Workers() && l.Reserve(1) == nil {
 		e.spares++
 		e.launch(func(s *Slot) Worker {
 			s.spare.Store(true)
