@@ -116,3 +116,30 @@ func TestNeighboursOnAThreadCanBothResize(t *testing.T) {
 		assert.Equal(t, []int{2, 3}, testutil.Must(future.All(ctx, resizes...)))
 	})
 }
+
+func TestABootloaderThatAsksWhoeverStartsItsWorkerFails(t *testing.T) {
+	for how, change := range map[string]func(ctx context.Context, p *threadpool.Pool) error{
+		"Resize": func(ctx context.Context, p *threadpool.Pool) error { return p.Resize(ctx, 2) },
+		"Reload": func(ctx context.Context, p *threadpool.Pool) error { return p.Reload(ctx) },
+	} {
+		t.Run(how, func(t *testing.T) {
+			eachPlacementInBubble(t, func(t *testing.T, at placement) {
+				var changer *actor.Ref[int, int]
+				ctx, p := at.start(t, 1, bootloader(func(ctx context.Context) error {
+					if changer == nil {
+						return nil
+					}
+					return errorOf(changer.Ask(ctx, 0))
+				}))
+				changer = actorThat(ctx, t, func(n int) (int, error) {
+					if n == 0 {
+						return 0, nil
+					}
+					return 0, change(ctx, p)
+				})
+				require.ErrorIs(t, errorOf(changer.Ask(ctx, 1)), actor.ErrDeadlock)
+				assert.Equal(t, 4, run(ctx, t, p, square, 2))
+			})
+		})
+	}
+}

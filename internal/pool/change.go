@@ -71,7 +71,7 @@ func (e *Engine) Reload(ctx context.Context) error {
 		return err
 	}
 	r := e.joinReload()
-	err := await.Stop(ctx, &r.done.Latch, deadlock.SourceFunc(e.leaverStuck), deadlock.ForPool)
+	err := await.Stop(ctx, &r.done.Latch, deadlock.SourceFunc(e.reloadStuck), deadlock.ForPool)
 	if err == nil && !r.done.Ready() {
 		return nil // it goes on without the caller, who therefore does not quit
 	}

@@ -148,7 +148,7 @@ func (e *Engine) AwaitStop(ctx context.Context) error {
 	if e.Includes(park.Current()) {
 		return nil
 	}
-	return await.Stop(ctx, &e.stopped, deadlock.SourceFunc(e.leaverStuck), deadlock.ForPool)
+	return await.Stop(ctx, &e.stopped, deadlock.SourceFunc(e.stopStuck), deadlock.ForPool)
 }
 
 func (e *Engine) addTombstones(n int) int {

@@ -59,12 +59,13 @@ func (e *Engine) Stuck(search *deadlock.Search) (stuck bool) {
 	return stuck
 }
 
-// leaverStuck reports whether a worker that is to stop never will.
-func (e *Engine) leaverStuck(search *deadlock.Search) bool {
-	if e.Closed() {
-		return deadlock.Any(search, e.slots())
-	}
-	return deadlock.Any(search, e.leavers())
+// stopStuck reports whether some worker of a closed pool will never stop.
+func (e *Engine) stopStuck(search *deadlock.Search) bool { return deadlock.Any(search, e.slots()) }
+
+// reloadStuck reports whether a worker will never boot, or never leave.
+func (e *Engine) reloadStuck(search *deadlock.Search) bool {
+	booting := slices.DeleteFunc(slices.Clone(e.slots()), func(s *Slot) bool { return s.booted.Ready() || s.spare.Load() })
+	return deadlock.Any(search, append(booting, e.leavers()...))
 }
 
 // leavers returns the workers that have been dismissed and have not exited.
@@ -127,7 +128,7 @@ func (e *Engine) start(ctx context.Context, n int) (fresh []*Slot, err error) {
 	booting := await.NewSet[*Slot](await.InlineAlways)
 	defer booting.Close()
 	for _, s := range fresh {
-		booting.Add(&s.booted.Latch, nil, s)
+		booting.Add(&s.booted.Latch, s, s)
 	}
 	for err == nil && booting.Len() > 0 {
 		var s *Slot
