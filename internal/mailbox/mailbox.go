@@ -94,7 +94,7 @@ type Mailbox struct {
 	current atomic.Pointer[taskctx.Context] // of the work that is running, or ran last
 	next    *Mailbox                        // in an unpinned runner's queue
 	fiber   *fiber                          // that it is suspended on
-	locks int32 // its unbalanced calls of runtime.LockOSThread, between turns on a shared thread
+	locks   int32                           // its unbalanced calls of runtime.LockOSThread, between turns on a shared thread
 	phase   phase
 	failure *Failure
 	exiting *supervision.RemoteException // the Goexit that is unwinding this turn
