@@ -11,6 +11,7 @@ import (
 	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/transfer"
 )
@@ -181,4 +182,53 @@ func TestNeighboursCanMeetOverAChannel(t *testing.T) {
 		return err
 	}))
 	assert.Equal(t, 4950, testutil.Must(sum.Await(s.ctx)))
+}
+
+func TestACycleThroughAStateFails(t *testing.T) {
+	eachHomeInBubble(t, func(s stage) {
+		a := s.spawn(hooks{})
+		b := testutil.Must(actor.Spawn(s.ctx, func(_ context.Context, a *ref) (actor.Actor[*state, int], error) {
+			return actor.Func[*state, int](func(ctx context.Context, reply *state) (int, error) {
+				_, err := a.Ask(ctx, count)
+				return 0, reply.Fail(err)
+			}), nil
+		}, a, s.home))
+		require.ErrorIs(s, s.askErr(a, do(func(ctx context.Context) error {
+			f, reply := future.New[int]()
+			assert.NoError(s, b.Tell(ctx, reply))
+			_, err := f.Await(ctx)
+			return err
+		})), actor.ErrDeadlock)
+		require.NoError(s, b.Stop(s.ctx))
+	})
+}
+
+func TestACycleThroughACallbackOrAPolicyFails(t *testing.T) {
+	eachHome(t, func(s stage) {
+		var a *ref
+		var decided testutil.Trail[error]
+		a = s.spawn(hooks{}, actor.WithPolicy(supervision.Policy{Decide: func(*supervision.RemoteException) supervision.Directive {
+			_, err := a.Ask(s.ctx, count)
+			decided.Add(err)
+			return supervision.Resume
+		}}))
+		b := s.spawn(hooks{})
+		require.ErrorIs(s, s.askErr(a, do(func(ctx context.Context) error {
+			_, err := future.Then(s.request(b, count), func(int) (int, error) { return a.Ask(ctx, count) }).Await(ctx)
+			return err
+		})), actor.ErrDeadlock)
+
+		s.tell(a, explode)
+		require.ErrorIs(s, decided.Await(s, 1)[0], actor.ErrDeadlock)
+	})
+}
+
+func TestAConstructorThatAsksItsSpawnerFails(t *testing.T) {
+	eachHome(t, func(s stage) {
+		parent := s.spawn(hooks{})
+		require.ErrorIs(s, s.askErr(parent, do(func(ctx context.Context) error {
+			_, err := s.spawnUnder(ctx, hooks{start: func(ctx context.Context) error { _, err := parent.Ask(ctx, count); return err }})
+			return err
+		})), actor.ErrDeadlock)
+	})
 }

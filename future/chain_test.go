@@ -106,3 +106,25 @@ func TestALongChainResolvesWithNobodyHoldingItsSource(t *testing.T) {
 	require.NoError(t, s.Complete(0))
 	assert.Equal(t, 100_000, testutil.Must(f.Await(ctx)))
 }
+
+func TestACanceledCallbackIsReleasedWhileItsSourceIsPending(t *testing.T) {
+	testutil.Start(t)
+	f, s := future.New[int]()
+	var derived []*future.Future[int]
+	before := testutil.Heap()
+	for range 2000 {
+		request := make([]byte, 4096)
+		future.Then(f, func(int) (int, error) { return len(request), nil }).Cancel()
+		future.Catch(f, func(error) (int, error) { return len(request), nil }).Cancel()
+	}
+	assert.Less(t, testutil.Heap()-before, int64(100_000))
+
+	for range 100 {
+		request := make([]byte, 1<<16)
+		derived = append(derived, future.Then(f, func(int) (int, error) { return len(request), nil }))
+		derived[len(derived)-1].Cancel()
+	}
+	assert.Less(t, testutil.Heap()-before, int64(200_000), "also if the canceled futures are kept")
+	runtime.KeepAlive(derived)
+	require.NoError(t, s.Complete(0))
+}
