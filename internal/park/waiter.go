@@ -45,7 +45,8 @@ var waiters = sync.Pool{New: func() any {
 // can be lost, which is the moment to say that the Waiter sleeps.
 type ticket Waiter
 
-func (t *ticket) Lock() {}
+// Lock orders the Wake before what the sleeper does next, which a Cond leaves to its lock.
+func (t *ticket) Lock() { t.state.Load() }
 
 func (t *ticket) Unlock() {
 	if !t.state.CompareAndSwap(awake, onCond) {
