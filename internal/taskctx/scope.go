@@ -24,12 +24,12 @@ type scope struct {
 
 	// These change only before the scope has returned, in the call that returns it.
 	place  *list.Element // among the parent's children
-	direct bool          // outer is the parent's too, so the parent's own end is not needed
+	direct bool          // outer is the parent's too, and does not derive from the parent
 
 	mu       sync.Mutex // guards the rest
 	returned bool
 	cause    error
-	children list.List // of *scope
+	children list.List // of *scope, with nil for one that is not direct
 	real     context.Context
 	cancel   context.CancelCauseFunc
 }
@@ -62,11 +62,17 @@ func (s *scope) join(p *scope, direct bool) {
 	}
 	p.mu.Lock()
 	ended, cause := p.ended.Load(), p.cause
-	if !ended {
+	switch {
+	case ended:
+	case direct:
 		s.place = p.children.PushBack(s)
+	default:
+		// It keeps the parent open, but hears of its end only through its outer context, which
+		// may hide a WithoutCancel.
+		s.place = p.children.PushBack(nil)
 	}
 	p.mu.Unlock()
-	if ended {
+	if ended && direct {
 		s.cancelAll(cause)
 	}
 }
@@ -111,7 +117,9 @@ func (s *scope) cancelAll(cause error) {
 		s.mu.Lock()
 		if s.end(cause) {
 			for child := s.children.Front(); child != nil; child = child.Next() {
-				todo = append(todo, child.Value.(*scope))
+				if direct, ok := child.Value.(*scope); ok {
+					todo = append(todo, direct)
+				}
 			}
 		}
 		s.mu.Unlock()
