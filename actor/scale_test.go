@@ -110,7 +110,7 @@ func TestManyGoexitsLeaveNoStackBehind(t *testing.T) {
 		r := s.spawn(hooks{}, actor.WithPolicy(always(supervision.Resume)))
 		exit := func(n int) int64 {
 			for range n {
-				s.tell(r, failing(runtime.Goexit))
+				require.Error(s, s.askErr(r, failing(runtime.Goexit)))
 			}
 			s.ask(r, count)
 			var m runtime.MemStats
@@ -118,7 +118,7 @@ func TestManyGoexitsLeaveNoStackBehind(t *testing.T) {
 			runtime.ReadMemStats(&m)
 			return int64(m.StackInuse + m.HeapAlloc)
 		}
-		before := exit(1100) // enough to fill the mailbox
-		assert.Less(s, exit(2000)-before, int64(1<<20))
+		before := exit(100)
+		assert.Less(s, exit(400)-before, int64(200<<10))
 	})
 }

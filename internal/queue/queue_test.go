@@ -1,10 +1,13 @@
 package queue_test
 
 import (
+	"context"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -72,5 +75,62 @@ func TestEveryWaiterIsWoken(t *testing.T) {
 			wg.Wait()
 			require.ElementsMatch(t, []int{0, 1, 2, 3, 4, 5, 6, 7}, got.All())
 		}
+	})
+}
+
+// With one processor, the waiter that is woken first cannot run until the test blocks, so the
+// later notifications wake nobody, and the rest depend on its passing them on.
+func TestAWokenWaiterWakesTheNextEvenIfItGivesUp(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	synctest.Test(t, func(t *testing.T) {
+		const n = 3
+		var q queue.Queue[int]
+		q.Init(n, new(queue.Anyone))
+		for _, side := range []struct {
+			wait    func(context.Context) error
+			satisfy func()
+		}{
+			{func(ctx context.Context) error { return q.Pop(ctx, new(int), true) }, func() { fill(t, &q) }},
+			{func(ctx context.Context) error { return q.Push(ctx, 0, true) }, func() { q.Extract(func(int) bool { return true }) }},
+		} {
+			var wg sync.WaitGroup
+			quitter, quit := context.WithCancel(t.Context())
+			wg.Go(func() { assert.ErrorIs(t, side.wait(quitter), context.Canceled) })
+			synctest.Wait()
+			for range n {
+				wg.Go(func() { assert.NoError(t, side.wait(t.Context())) })
+			}
+			synctest.Wait()
+			quit()
+			side.satisfy()
+			wg.Wait()
+			fill(t, &q)
+		}
+	})
+}
+
+func fill(t *testing.T, q *queue.Queue[int]) {
+	for range q.Limit() - q.Len() {
+		require.NoError(t, q.TryPush(0, queue.Bounded))
+	}
+}
+
+func TestTrimmingLosesNoItem(t *testing.T) {
+	testutil.EachProcs(t, func(t *testing.T) {
+		ctx := testutil.Start(t)
+		var q queue.Queue[int]
+		q.Init(100, new(queue.Anyone))
+		const n = 20_000
+		go func() {
+			defer q.Close()
+			for i := range n {
+				assert.NoError(t, q.Push(ctx, i, true))
+			}
+		}()
+		next := 0
+		for v := 0; q.Pop(ctx, &v, true) == nil && v == next; next++ {
+			q.Trim()
+		}
+		assert.Equal(t, n, next)
 	})
 }
