@@ -57,8 +57,7 @@ type Batch struct {
 // RunBatch runs n items and waits until none is running. If one fails it returns its index
 // and error; for any other error the index is -1.
 func (e *Engine) RunBatch(ctx context.Context, items Items, n int) (int, error) {
-	l, isLocal := e.backend.(*local)
-	if isLocal {
+	if e.Local() {
 		if err := items.Prepare(); err != nil {
 			return -1, err
 		}
@@ -72,9 +71,7 @@ func (e *Engine) RunBatch(ctx context.Context, items Items, n int) (int, error) 
 	if err := b.enqueue(true); err != nil {
 		return -1, err
 	}
-	if isLocal {
-		e.queue.Items.WakeN(min(n, l.procs)) // side by side, rather than each waking the next
-	}
+	e.queue.Items.WakeN(min(n, e.queue.Parallel))
 	defer b.close(ctx) // also if an item that runs on this stack calls runtime.Goexit
 	b.await(ctx)
 	if b.past.succeeded == int64(n) {

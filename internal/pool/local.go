@@ -16,14 +16,14 @@ import (
 type local struct {
 	pinned bool
 	labels *mailbox.Labels
-	procs  int
 }
 
 // NewLocal starts a pool whose workers are in this process.
 func NewLocal(cfg Config, workers int) (*Engine, error) {
-	e := New(cfg, &local{!cfg.Unpinned, mailbox.NewLabels("cloister.pool", cfg.Name), runtime.GOMAXPROCS(0)}, nil)
+	e := New(cfg, &local{!cfg.Unpinned, mailbox.NewLabels("cloister.pool", cfg.Name)}, nil)
+	e.queue.Parallel = runtime.GOMAXPROCS(0)
 	if !cfg.Unpinned {
-		e.spinner, e.lazyWake = new(park.Spinner), runtime.GOMAXPROCS(0) == 1
+		e.spinner, e.lazyWake = new(park.Spinner), e.queue.Parallel == 1
 	}
 	return e, e.Open(e.Resize(context.Background(), workers))
 }

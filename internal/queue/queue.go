@@ -38,11 +38,14 @@ type Queue[T any] struct {
 	Items park.WaitQueue
 
 	tailMu   sync.Mutex
-	tail     uint64 // guarded by tailMu, as are the next two
-	headSeen uint64 // a value that head has had
+	tail     uint64                // guarded by tailMu, as are the next two
+	headSeen uint64                // a value that head has had
 	spare    weak.Pointer[ring[T]] // the last large ring
 	consumer Consumer
-	_        [16]byte
+	// Parallel is how many consumers a producer wakes before it sleeps for room, so that they
+	// start side by side rather than each waking the next. It is set before use.
+	Parallel int
+	_        [8]byte
 
 	headMu sync.Mutex
 	head   atomic.Uint64

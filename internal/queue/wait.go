@@ -86,6 +86,9 @@ func (q *Queue[T]) await(ctx context.Context, caller *park.Caller, line *park.Wa
 	if caller.MaySpin() && line.Spin(q.consumer.Spinner(), goal) {
 		return park.Reason(ctx)
 	}
+	if line == &q.room && q.Parallel > 1 {
+		q.Items.WakeN(q.Parallel)
+	}
 	return line.Sleep(ctx, caller, goal, source, deadlock.ForRoom, again)
 }
 
