@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -76,10 +77,10 @@ func (e *Engine) admit(ctx context.Context, t job, b *task, receipt *deepcopy.Re
 	if err := e.queue.Push(ctx, t, block); err != nil {
 		b.ctx.Finish()
 		receipt.Undo()
-		switch err { //nolint:errorlint // never wrapped
-		case queue.ErrFull:
+		switch {
+		case errors.Is(err, queue.ErrFull):
 			return ErrQueueFull
-		case queue.ErrClosed:
+		case errors.Is(err, queue.ErrClosed):
 			return ErrClosed
 		}
 		return err

@@ -73,6 +73,17 @@ func (c *Context) ensureScope() *scope {
 	return c.scope.Load()
 }
 
+// real returns the context behind Done.
+func (c *Context) real() context.Context {
+	if s := c.ensureScope(); s != finished {
+		return s.context()
+	}
+	return finishedContext
+}
+
+// finishedContext spares the whole process the lock of the one finished scope.
+var finishedContext = finished.context()
+
 // Cancel ends the context with cause, and those of the work submitted under it.
 func (c *Context) Cancel(cause error) { c.ensureScope().cancelAll(cause) }
 
@@ -122,14 +133,14 @@ func (c *Context) Deadline() (time.Time, bool) {
 }
 
 // Done implements context.Context.
-func (c *Context) Done() <-chan struct{} { return c.ensureScope().context().Done() }
+func (c *Context) Done() <-chan struct{} { return c.real().Done() }
 
 // Err implements context.Context.
 func (c *Context) Err() error {
 	if s := c.scope.Load(); s == nil && c.parent.Err() == nil || s != nil && s.live() {
 		return nil
 	}
-	return c.ensureScope().context().Err()
+	return c.real().Err()
 }
 
 // Value implements context.Context.
@@ -138,7 +149,7 @@ func (c *Context) Value(key any) any {
 	case workKey{}:
 		return c
 	case cancelKey:
-		return c.ensureScope().context().Value(key)
+		return c.real().Value(key)
 	case ownerKey{}:
 		if c.Owner != nil {
 			return c.Owner
@@ -164,7 +175,7 @@ func (l *Lifetime) Value(key any) any {
 // cancelKey is what package context asks a context for, to find its cause or to join its
 // children. The answer must be the real context behind Done.
 var cancelKey = func() any {
-	spy := &keySpy{Context: finished.context()}
+	spy := &keySpy{Context: finishedContext}
 	_ = context.Cause(spy)
 	return spy.key
 }()
