@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 	"weak"
 
@@ -15,14 +16,15 @@ import (
 )
 
 // The program goes on ticking while the thread computes.
-func ExampleSpawnThread() {
+func ExampleGo() {
 	ctx := context.Background()
-	thread, err := actor.SpawnThread(ctx, func(_ context.Context, n int) (sum float64, _ error) {
-		for i := range n {
+	thread, err := actor.Go(ctx, func(context.Context) (float64, error) {
+		sum := 0.0
+		for i := range 5_000_000 {
 			sum += math.Sqrt(float64(i))
 		}
 		return sum, nil
-	}, 5_000_000)
+	})
 	if err != nil {
 		panic(err)
 	}
@@ -43,12 +45,26 @@ func ExampleSpawnThread() {
 	// heavy done: 7453558806 <nil>
 }
 
+// An argument is always copied, so it needs no transfer.Use.
+func ExampleSpawnThread() {
+	ctx := context.Background()
+	words := []string{"pear", "apple"}
+	thread, _ := actor.SpawnThread(ctx, func(_ context.Context, words []string) (string, error) {
+		slices.Sort(words)
+		return words[0], nil
+	}, words)
+
+	fmt.Println(thread.Await(ctx))
+	fmt.Println(words)
+	// Output:
+	// apple <nil>
+	// [pear apple]
+}
+
 func ExampleThread_Result() {
 	ctx := context.Background()
 	input, _ := transfer.NewChannel[int](1)
-	thread, _ := actor.SpawnThread(ctx, func(ctx context.Context, input *transfer.Channel[int]) (int, error) {
-		return input.Recv(ctx)
-	}, input)
+	thread, _ := actor.Go(ctx, input.Recv)
 
 	_, err := thread.Result()
 	fmt.Println(thread.IsRunning(), errors.Is(err, actor.ErrRunning))
@@ -64,11 +80,11 @@ type RuntimeError struct{ Message string }
 
 func (e RuntimeError) Error() string { return e.Message }
 
-func ExampleSpawnThread_panic() {
+func ExampleGo_panic() {
 	ctx := context.Background()
-	thread, _ := actor.SpawnThread(ctx, func(context.Context, struct{}) (int, error) {
+	thread, _ := actor.Go(ctx, func(context.Context) (int, error) {
 		panic(RuntimeError{"boom"})
-	}, struct{}{}, actor.WithPanicHandler(func(*supervision.RemoteException) {}))
+	}, actor.WithPanicHandler(func(*supervision.RemoteException) {}))
 
 	_, err := thread.Await(ctx)
 	if ex, ok := errors.AsType[*supervision.RemoteException](err); ok {
@@ -81,66 +97,58 @@ func ExampleSpawnThread_panic() {
 }
 
 // What cannot be copied is refused before there is a thread.
-func ExampleSpawnThread_refused() {
-	type Job struct{ Done chan bool }
-	_, err := actor.SpawnThread(context.Background(), func(context.Context, Job) (string, error) {
+func ExampleGo_refused() {
+	done := make(chan bool)
+	_, err := actor.Go(context.Background(), transfer.Use(func(context.Context) (string, error) {
+		close(done)
 		return "unreachable", nil
-	}, Job{Done: make(chan bool)})
+	}))
 	if refusal, ok := errors.AsType[*transfer.Error](err); ok {
-		fmt.Println("cannot transfer", refusal.Path)
+		fmt.Println("cannot transfer", refusal.Type)
 	}
-	// Output: cannot transfer Job.Done
+	// Output: cannot transfer chan bool
 }
 
 type Config struct{ Name string }
 
-// show runs fn on a thread and prints what it returns.
-func show[A any](fn func(context.Context, A) (string, error), arg A, opts ...actor.Option) {
-	thread, err := actor.SpawnThread(context.Background(), fn, arg, opts...)
-	if err != nil {
-		panic(err)
-	}
-	text, err := thread.Await(context.Background())
-	if err != nil {
-		panic(err)
-	}
-	fmt.Println(text)
-}
-
-// An object that the argument reaches twice is one object on the thread too.
-func ExampleSpawnThread_identity() {
-	type Args struct {
-		Obj  *Config
-		Meta map[string]*Config
-	}
+// An object that the captures reach twice is one object on the thread too.
+func ExampleGo_identity() {
+	ctx := context.Background()
 	obj := &Config{"prod"}
-	show(func(_ context.Context, a Args) (string, error) {
-		fmt.Println("same:", a.Obj == a.Meta["ref"])
-		a.Obj.Name = "staging"
-		fmt.Println("meta:", a.Meta["ref"].Name)
+	meta := map[string]*Config{"ref": obj}
+
+	thread, _ := actor.Go(ctx, transfer.Use(func(context.Context) (string, error) {
+		fmt.Println("same:", obj == meta["ref"])
+		obj.Name = "staging"
+		fmt.Println("meta:", meta["ref"].Name)
 		return "ok", nil
-	}, Args{obj, map[string]*Config{"ref": obj}})
-	fmt.Println("here:", obj.Name)
+	}))
+	fmt.Println(thread.Await(ctx))
+	fmt.Println("here:", meta["ref"].Name)
 	// Output:
 	// same: true
 	// meta: staging
-	// ok
+	// ok <nil>
 	// here: prod
 }
 
 // A weak pointer lives if its target travels with it.
-func ExampleSpawnThread_weakPointer() {
-	type Args struct {
-		Obj *Config
-		Ref weak.Pointer[Config]
-	}
+func ExampleGo_weakPointer() {
+	ctx := context.Background()
 	obj := &Config{"prod"}
-	show(func(_ context.Context, a Args) (string, error) {
-		return fmt.Sprint("wr == obj: ", a.Ref.Value() == a.Obj), nil
-	}, Args{obj, weak.Make(obj)})
-	show(func(_ context.Context, ref weak.Pointer[Config]) (string, error) {
-		return fmt.Sprint("dead: ", ref.Value() == nil), nil
-	}, weak.Make(obj))
+	wr := weak.Make(obj)
+
+	together, _ := actor.Go(ctx, transfer.Use(func(context.Context) (bool, error) {
+		return wr.Value() == obj, nil
+	}))
+	same, _ := together.Await(ctx)
+	fmt.Println("wr == obj:", same)
+
+	alone, _ := actor.Go(ctx, transfer.Use(func(context.Context) (bool, error) {
+		return wr.Value() == nil, nil
+	}))
+	dead, _ := alone.Await(ctx)
+	fmt.Println("dead:", dead)
 	fmt.Println("here:", obj.Name)
 	// Output:
 	// wr == obj: true
@@ -149,23 +157,27 @@ func ExampleSpawnThread_weakPointer() {
 }
 
 // A weak map keeps the entries whose keys travel with it.
-func ExampleSpawnThread_weakMap() {
-	type Args struct {
-		Map    *transfer.WeakMap[Config, string]
-		K1, K2 *Config
-	}
-	args := Args{transfer.NewWeakMap[Config, string](), &Config{"alpha"}, &Config{"beta"}}
-	args.Map.Set(args.K1, "v1")
-	args.Map.Set(args.K2, "v2")
-	show(func(_ context.Context, a Args) (string, error) {
-		count := a.Map.Len()
-		v1, _ := a.Map.Get(a.K1)
-		v2, _ := a.Map.Get(a.K2)
+func ExampleGo_weakMap() {
+	ctx := context.Background()
+	k1, k2 := &Config{"alpha"}, &Config{"beta"}
+	wm := transfer.NewWeakMap[Config, string]()
+	wm.Set(k1, "v1")
+	wm.Set(k2, "v2")
+
+	together, _ := actor.Go(ctx, transfer.Use(func(context.Context) (string, error) {
+		count := wm.Len()
+		v1, _ := wm.Get(k1)
+		v2, _ := wm.Get(k2)
 		return fmt.Sprintf("count: %d\nk1: %s\nk2: %s", count, v1, v2), nil
-	}, args)
-	show(func(_ context.Context, m *transfer.WeakMap[Config, string]) (string, error) {
-		return fmt.Sprint("count: ", m.Len()), nil
-	}, args.Map)
+	}))
+	entries, _ := together.Await(ctx)
+	fmt.Println(entries)
+
+	alone, _ := actor.Go(ctx, transfer.Use(func(context.Context) (int, error) {
+		return wm.Len(), nil
+	}))
+	count, _ := alone.Await(ctx)
+	fmt.Println("count:", count)
 	// Output:
 	// count: 2
 	// k1: v1
@@ -173,34 +185,35 @@ func ExampleSpawnThread_weakMap() {
 	// count: 0
 }
 
-// A State carries one result back before the thread has ended.
-func ExampleSpawnThread_state() {
+// A State carries one result back before the thread has ended. Use moves it to the thread.
+func ExampleGo_state() {
 	ctx := context.Background()
 	result, state := future.New[string]()
-	thread, _ := actor.SpawnThread(ctx, func(_ context.Context, state *future.State[string]) (struct{}, error) {
-		return struct{}{}, state.Complete("computed in thread")
-	}, state)
+	thread, _ := actor.Go(ctx, transfer.Use(func(context.Context) (string, error) {
+		return "thread done", state.Complete("computed in thread")
+	}))
 
 	data, _ := result.Await(ctx)
 	fmt.Println("got:", data)
-	if _, err := thread.Await(ctx); err == nil {
-		fmt.Println("thread done")
-	}
+	fmt.Println(thread.Await(ctx))
 	// Output:
 	// got: computed in thread
-	// thread done
+	// thread done <nil>
 }
 
 var config = actor.NewLocal[*Config](nil)
 
 func ExampleWithBootloader() {
-	show(func(ctx context.Context, _ struct{}) (string, error) {
+	ctx := context.Background()
+	thread, _ := actor.Go(ctx, func(ctx context.Context) (string, error) {
 		c, err := config.Get(ctx)
 		return c.Name, err
-	}, struct{}{}, actor.WithBootloader(func(ctx context.Context, name string) error {
+	}, actor.WithBootloader(func(ctx context.Context, name string) error {
 		return config.Set(ctx, &Config{name})
 	}, "prod"))
-	// Output: prod
+
+	fmt.Println(thread.Await(ctx))
+	// Output: prod <nil>
 }
 
 type Account struct{ balance int }

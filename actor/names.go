@@ -11,17 +11,14 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"go.opentelemetry.io/otel/metric"
-
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
 // A kind is what the actors of one constructor have in common.
 type kind struct {
-	name       string
-	labels     *mailbox.Labels
-	attributes metric.MeasurementOption
+	name   string
+	labels *mailbox.Labels
 }
 
 var kinds sync.Map // code pointer → *kind
@@ -31,7 +28,7 @@ func kindOf(constructor any) *kind {
 	k, ok := kinds.Load(pc)
 	if !ok {
 		name := path.Base(runtime.FuncForPC(pc).Name())
-		k, _ = kinds.LoadOrStore(pc, &kind{name, mailbox.NewLabels("cloister.actor", name), typeAttribute(name)})
+		k, _ = kinds.LoadOrStore(pc, &kind{name, mailbox.NewLabels("cloister.actor", name)})
 	}
 	return k.(*kind)
 }

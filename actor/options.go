@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
@@ -14,8 +13,9 @@ import (
 	"github.com/cloister-go/cloister/supervision"
 )
 
-// An Option configures [Spawn], [Start] and [Props]; [SpawnThread] and [Go]; or [PinProps].
-// Each says which it applies to, and is an error for the others.
+// An Option configures [Spawn] and [Start], [SpawnThread] and [Go], or [PinProps].
+// Each says which it
+// applies to, and is an error for the others.
 type Option func(*config) error
 
 // The functions that take options.
@@ -30,35 +30,22 @@ type config struct {
 	name        string
 	boot        *mailbox.Bootloader
 	mailboxSize int
-	idleTimeout time.Duration
 	group       *Group
 	unpinned    bool
 
 	policy, childPolicy *supervision.Policy
-	*inherited
+	inherited
 }
 
-// inherited is the options that a child takes from its parent unless it has its own. Many
-// actors share one, so it is changed only through override.
+// inherited is the options that a child takes from its parent unless it has its own.
 type inherited struct {
 	system       *proto.ActorSystem // nil for the default one
 	onPanic      fault.Reporter
 	onError      func(error)
 	onDeadLetter func(DeadLetter)
-	meters       *meters
-}
-
-var defaults inherited
-
-func (c *config) override() *inherited {
-	c.inherited = new(*c.inherited)
-	return c.inherited
 }
 
 func (c *config) apply(opts []Option) error {
-	if c.inherited == nil {
-		c.inherited = &defaults
-	}
 	err := option.Apply(c, opts)
 	if err == nil && c.unpinned && c.group != nil {
 		err = errors.New("actor: WithGroup and WithoutPinning each say where to run; leave one out")
@@ -130,8 +117,7 @@ func withoutPinning(c *config) error {
 // [WithChildPolicy], or else to restart every time.
 //
 // Whatever the policy, a constructor that fails on a restart is tried again with
-// backoff, for as long as MaxRestarts allows. One that fails because its argument has
-// moved (transfer.ErrTaken, future.ErrMoved) can never succeed, and stops the actor at once.
+// backoff. If there is no MaxRestarts, ten such failures in a row stop the actor.
 func WithPolicy(policy supervision.Policy) Option {
 	return option.Only("WithPolicy", func(c *config) error {
 		c.policy = &policy
@@ -148,23 +134,22 @@ func WithChildPolicy(policy supervision.Policy) Option {
 }
 
 // WithPanicHandler reports each panic to fn instead of slog.Default. It applies to
-// threads, actors and pinned Props. The exception's Actor and MessageType say where it was.
+// threads, actors and pinned Props.
 //
 // Like the other handlers, fn may capture variables, must be safe for concurrent
 // use, and is inherited by an actor's children.
 func WithPanicHandler(fn func(*supervision.RemoteException)) Option {
 	return option.Only("WithPanicHandler", func(c *config) error {
-		c.override().onPanic = fn
+		c.onPanic = fn
 		return nil
 	}, forActor, forThread, forProps)
 }
 
 // WithErrorHandler reports to fn, instead of slog.Default, an actor's errors that
-// nobody is waiting for: those from a Tell, from a constructor on a restart, and
-// supervision.ErrTooManyRestarts.
+// nobody is waiting for: those from a Tell, and from a constructor on a restart.
 func WithErrorHandler(fn func(error)) Option {
 	return option.Only("WithErrorHandler", func(c *config) error {
-		c.override().onError = fn
+		c.onError = fn
 		return nil
 	}, forActor)
 }
@@ -174,7 +159,7 @@ func WithErrorHandler(fn func(error)) Option {
 // line to slog.Default.
 func WithDeadLetterHandler(fn func(DeadLetter)) Option {
 	return option.Only("WithDeadLetterHandler", func(c *config) error {
-		c.override().onDeadLetter = fn
+		c.onDeadLetter = fn
 		return nil
 	}, forActor)
 }
@@ -184,7 +169,7 @@ func WithDeadLetterHandler(fn func(DeadLetter)) Option {
 // has one, is its id there.
 func WithSystem(system *proto.ActorSystem) Option {
 	return option.Only("WithSystem", func(c *config) error {
-		c.override().system = system
+		c.system = system
 		return nil
 	}, forActor)
 }

@@ -28,13 +28,13 @@ func Example() {
 	type Result struct{ Task, Sum int }
 	var futures []*future.Future[Result]
 	for i := 1; i <= 8; i++ {
-		f, err := threadpool.Submit(ctx, pool, func(_ context.Context, task int) (Result, error) {
+		f, err := threadpool.Go(ctx, pool, func(context.Context) (Result, error) {
 			sum := 0.0
 			for k := range 1_000_000 {
 				sum += math.Sqrt(float64(k))
 			}
-			return Result{task, int(sum)}, nil
-		}, i)
+			return Result{i, int(sum)}, nil
+		})
 		if err != nil {
 			panic(err)
 		}
@@ -55,26 +55,24 @@ func Example() {
 	// task 8: 666666166
 }
 
-func ExampleSubmit() {
+// A closure that captures only numbers and strings crosses as it is.
+func ExampleGo() {
 	ctx := context.Background()
 	pool, _ := threadpool.New(2)
 	defer pool.Close()
 
-	shout, _ := threadpool.Submit(ctx, pool, func(context.Context, struct{}) (string, error) {
+	shout, _ := threadpool.Go(ctx, pool, func(context.Context) (string, error) {
 		return strings.ToUpper("hello from worker"), nil
-	}, struct{}{})
+	})
 
-	type Args struct { // a struct stands for several arguments
-		N      int
-		Prefix string
-	}
-	total, _ := threadpool.Submit(ctx, pool, func(_ context.Context, a Args) (string, error) {
+	n, prefix := 1_000_000, "result"
+	total, _ := threadpool.Go(ctx, pool, func(context.Context) (string, error) {
 		sum := 0
-		for i := range a.N {
+		for i := range n {
 			sum += i
 		}
-		return fmt.Sprint(a.Prefix, ": ", sum), nil
-	}, Args{1_000_000, "result"})
+		return fmt.Sprint(prefix, ": ", sum), nil
+	})
 
 	fmt.Println(shout.Await(ctx))
 	fmt.Println(total.Await(ctx))
@@ -83,14 +81,33 @@ func ExampleSubmit() {
 	// result: 499999500000 <nil>
 }
 
-var ErrWorker = errors.New("something went wrong in the worker")
-
-func ExampleSubmit_error() {
+// The task gets a copy of its argument.
+func ExampleSubmit() {
 	ctx := context.Background()
 	pool, _ := threadpool.New(2)
 	defer pool.Close()
 
-	f, _ := threadpool.Submit(ctx, pool, func(context.Context, int) (int, error) { return 0, ErrWorker }, 0)
+	numbers := []int{9, 1, 5}
+	median, _ := threadpool.Submit(ctx, pool, func(_ context.Context, numbers []int) (int, error) {
+		slices.Sort(numbers)
+		return numbers[len(numbers)/2], nil
+	}, numbers)
+
+	fmt.Println(median.Await(ctx))
+	fmt.Println(numbers)
+	// Output:
+	// 5 <nil>
+	// [9 1 5]
+}
+
+var ErrWorker = errors.New("something went wrong in the worker")
+
+func ExampleGo_error() {
+	ctx := context.Background()
+	pool, _ := threadpool.New(2)
+	defer pool.Close()
+
+	f, _ := threadpool.Go(ctx, pool, func(context.Context) (int, error) { return 0, ErrWorker })
 	if _, err := f.Await(ctx); errors.Is(err, ErrWorker) {
 		fmt.Println("caught:", err)
 	}
@@ -137,23 +154,16 @@ func ExampleStream() {
 	// THREE <nil>
 }
 
-// A Shift lets an example decide when its tasks end.
-type Shift struct{ Started, Over *transfer.Channel[bool] }
-
-func work(ctx context.Context, s Shift) (string, error) {
-	if err := s.Started.Send(ctx, true); err != nil {
-		return "", err
-	}
-	_, _ = s.Over.Recv(ctx)
-	return "done", nil
-}
-
-// startShift submits n tasks, and returns once every worker has started one.
-func startShift(ctx context.Context, pool *threadpool.Pool, n int) (futures []*future.Future[string], end func()) {
+// keepBusy submits n tasks that run until end is called, and returns once every worker has one.
+func keepBusy(ctx context.Context, pool *threadpool.Pool, n int) (futures []*future.Future[string], end func()) {
 	started, _ := transfer.NewChannel[bool](n)
 	over, _ := transfer.NewChannel[bool](1)
 	for range n {
-		f, _ := threadpool.Submit(ctx, pool, work, Shift{started, over})
+		f, _ := threadpool.Go(ctx, pool, func(ctx context.Context) (string, error) {
+			_ = started.Send(ctx, true)
+			_, _ = over.Recv(ctx)
+			return "done", nil
+		})
 		futures = append(futures, f)
 	}
 	for range pool.Workers() {
@@ -167,7 +177,7 @@ func ExamplePool_Pending() {
 	pool, _ := threadpool.New(3)
 	defer pool.Close()
 
-	futures, end := startShift(ctx, pool, 6)
+	futures, end := keepBusy(ctx, pool, 6)
 	fmt.Println("workers:  ", pool.Workers())
 	fmt.Println("pending:  ", pool.Pending())
 	fmt.Println("running:  ", pool.Running())
@@ -193,12 +203,11 @@ func ExamplePool_Pending() {
 func ExamplePool_Close() {
 	ctx := context.Background()
 	pool, _ := threadpool.New(2)
-	say := func(_ context.Context, text string) (string, error) { return text, nil }
 
-	f, _ := threadpool.Submit(ctx, pool, say, "finished")
+	f, _ := threadpool.Go(ctx, pool, func(context.Context) (string, error) { return "finished", nil })
 	pool.Close()
 	fmt.Println(f.Await(ctx))
-	_, err := threadpool.Submit(ctx, pool, say, "too late")
+	_, err := threadpool.Go(ctx, pool, func(context.Context) (string, error) { return "too late", nil })
 	fmt.Println(err)
 	// Output:
 	// finished <nil>
@@ -210,7 +219,7 @@ func ExamplePool_Cancel() {
 	pool, _ := threadpool.New(2, threadpool.WithQueueSize(10))
 	defer pool.Close()
 
-	futures, end := startShift(ctx, pool, 8)
+	futures, end := keepBusy(ctx, pool, 8)
 	pool.Cancel()
 	end()
 
@@ -235,17 +244,17 @@ func ExamplePool_shared() {
 	pool, _ := threadpool.New(4)
 	defer pool.Close()
 
-	producer, _ := actor.SpawnThread(ctx, func(ctx context.Context, pool *threadpool.Pool) ([]int, error) {
+	producer, _ := actor.Go(ctx, func(ctx context.Context) ([]int, error) {
 		var futures []*future.Future[int]
 		for i := range 10 {
-			f, err := threadpool.Submit(ctx, pool, func(_ context.Context, i int) (int, error) { return i * i, nil }, i)
+			f, err := threadpool.Go(ctx, pool, func(context.Context) (int, error) { return i * i, nil })
 			if err != nil {
 				return nil, err
 			}
 			futures = append(futures, f)
 		}
 		return future.All(ctx, futures...)
-	}, pool)
+	})
 	fmt.Println(producer.Await(ctx))
 	// Output: [0 1 4 9 16 25 36 49 64 81] <nil>
 }

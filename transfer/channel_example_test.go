@@ -11,7 +11,7 @@ import (
 func ExampleChannel() {
 	ctx := context.Background()
 	rows, _ := transfer.NewChannel[[]int](2)
-	_, _ = actor.SpawnThread(ctx, func(ctx context.Context, rows *transfer.Channel[[]int]) (int, error) {
+	_, _ = actor.Go(ctx, func(ctx context.Context) (int, error) {
 		defer rows.Close()
 		row := make([]int, 3) // it can be reused, because Send copies it
 		for i := range row {
@@ -21,7 +21,7 @@ func ExampleChannel() {
 			}
 		}
 		return len(row), nil
-	}, rows)
+	})
 
 	for row, err := range rows.All(ctx) {
 		fmt.Println(row, err)

@@ -1,7 +1,7 @@
 // Package thumb makes a grey JPEG thumbnail of one JPEG, PNG or WebP file.
 //
-// [Make] has the shape of a threadpool task: it captures nothing, keeps no
-// state, starts no goroutines, and its argument and result are plain data.
+// [Make] has the shape of a threadpool task: it keeps no state, starts no goroutines,
+// and its argument and result are plain data.
 package thumb
 
 import (
