@@ -19,15 +19,20 @@ import (
 	"errors"
 
 	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/mailbox"
 )
 
 var (
 	// ErrStopped refuses a message to an actor that is stopping or has stopped, and
 	// fails the requests that it left unhandled. If a failure stopped the actor, the
 	// error matches that too.
-	ErrStopped = errors.New("actor: stopped")
+	ErrStopped = mailbox.ErrStopped
 	// ErrMailboxFull is returned by [Ref.TryTell] when there is no room.
 	ErrMailboxFull = errors.New("actor: the mailbox is full; use Tell to wait for room, or raise WithMailboxSize")
+	// ErrStashFull is returned by [Stash] when there is no room.
+	ErrStashFull = errors.New("actor: the stash is full; call UnstashAll sooner, or raise WithMailboxSize")
+	// ErrReplyType says that a reply is not of the type that its asker wants.
+	ErrReplyType = errors.New("actor: wrong type of reply")
 	// ErrDeadlock ends a wait for a reply that could never come, because whoever
 	// has to give it is waiting, in the end, for the asker. The error names the cycle.
 	ErrDeadlock = deadlock.Err

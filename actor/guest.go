@@ -2,7 +2,7 @@ package actor
 
 import (
 	"context"
-	"math"
+	"fmt"
 	"sync/atomic"
 
 	proto "github.com/asynkron/protoactor-go/actor"
@@ -11,7 +11,6 @@ import (
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/queue"
 	"github.com/cloister-go/cloister/internal/resolver"
-	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/supervision"
 )
 
@@ -23,12 +22,15 @@ import (
 // message that it failed on.
 type guest struct {
 	box     mailbox.Mailbox
+	cfg     *config
+	placed  atomic.Bool // box, host, system and pid are set
+	refused bool        // it got no thread
 	host    *host
 	system  *proto.ActorSystem
 	pid     *proto.PID
 	letters queue.Queue[letter]
 	signals queue.Queue[any] // system messages
-	paused  atomic.Bool      // suspended, or stopping
+	paused  atomic.Bool      // suspended by Proto.Actor
 
 	// These belong to the actor's turn.
 	invoker  proto.MessageInvoker
@@ -36,79 +38,6 @@ type guest struct {
 	failedOn any
 	handling any // the lifecycle message that the actor is in
 	spared   any
-}
-
-type letter struct {
-	*proto.MessageEnvelope
-	receipt *deepcopy.Receipt
-}
-
-func (c *config) spawnGuest(system *proto.ActorSystem, id string, props *proto.Props, parent proto.SpawnerContext) (pid *proto.PID, err error) {
-	g := &guest{system: system, pid: system.NewLocalPID(id)}
-	g.letters.Init(math.MaxInt, &g.box)
-	g.signals.Init(math.MaxInt, &g.box)
-	err = c.place(g, func(p mailbox.Placement, h *host) {
-		g.host = h
-		g.box.Init(g, p, mailbox.NewLabels("cloister.actor", id), c.onPanic)
-	})
-	if err != nil {
-		return nil, err
-	}
-	started := false
-	defer func() { // the producer may panic
-		if !started {
-			c.giveBack(g.host)
-			g.host.leave(g)
-		}
-	}()
-	pid, err = proto.DefaultSpawner(system, id, props.Clone(
-		proto.WithMailbox(func() proto.Mailbox { return (*guestMailbox)(g) }),
-		proto.WithSpawnFunc(proto.DefaultSpawner),
-		proto.WithReceiverMiddleware(g.followLifecycle),
-	), parent)
-	started = err == nil
-	return pid, err
-}
-
-// guestMailbox is a guest as Proto.Actor sees it.
-type guestMailbox guest
-
-func (m *guestMailbox) PostUserMessage(msg any)   { (*guest)(m).post(msg) }
-func (m *guestMailbox) PostSystemMessage(msg any) { (*guest)(m).signal(msg) }
-func (m *guestMailbox) UserMessageCount() int     { return m.letters.Len() }
-func (m *guestMailbox) Start()                    { m.box.Start() }
-
-func (m *guestMailbox) RegisterHandlers(invoker proto.MessageInvoker, _ proto.Dispatcher) {
-	m.invoker = invoker
-}
-
-func (g *guest) post(raw any) {
-	in := proto.WrapEnvelope(raw)
-	if batch, ok := in.Message.(proto.MessageBatch); ok {
-		for _, msg := range batch.GetMessages() {
-			g.post(msg)
-		}
-	}
-	var l letter
-	if l.MessageEnvelope, l.receipt = copyLetter(g.system, g.pid, in); l.MessageEnvelope == nil {
-		return
-	}
-	if g.letters.TryPush(l, queue.Overflow) != nil {
-		g.drop(l)
-	}
-	g.box.Wake()
-}
-
-func (g *guest) drop(l letter) {
-	resolver.Abandon(l.receipt)
-	g.system.DeadLetter.SendUserMessage(g.pid, l.MessageEnvelope)
-}
-
-func (g *guest) signal(msg any) {
-	if g.signals.TryPush(msg, queue.Overflow) != nil {
-		g.answerLate(msg)
-	}
-	g.box.Wake()
 }
 
 // answerLate handles a system message that came after the stop.
@@ -130,8 +59,8 @@ func (g *guest) Receive() bool {
 		g.obey(msg)
 	case !g.paused.Load() && g.letters.TryPop(&l):
 		resolver.Deliver(l.receipt, g.box.Caller())
-		g.box.Guard(func() { g.invoker.InvokeUserMessage(l.MessageEnvelope) }, func(ex *supervision.RemoteException) {
-			g.failedOn = l.MessageEnvelope
+		g.box.Guard(func() { g.invoker.InvokeUserMessage(l.msg) }, func(ex *supervision.RemoteException) {
+			g.failedOn = l.msg
 			g.box.Fail(ex)
 		})
 	default:
@@ -149,13 +78,15 @@ func is[T any](v any) bool {
 }
 
 func (g *guest) obey(msg any) {
-	switch msg.(type) {
+	switch msg := msg.(type) {
+	case guestTask:
+		msg()
+		return
 	case *proto.SuspendMailbox, *proto.ResumeMailbox:
-		g.paused.Store(g.stopping || is[*proto.SuspendMailbox](msg))
+		g.paused.Store(is[*proto.SuspendMailbox](msg))
 		return
 	case *proto.Stop:
 		g.stopping = true
-		g.paused.Store(true)
 	case *proto.Restart:
 		if g.stopping {
 			return // Proto.Actor would bring the actor back to life
@@ -184,8 +115,13 @@ func (g *guest) obey(msg any) {
 	})
 }
 
-func (g *guest) followLifecycle(next proto.ReceiverFunc) proto.ReceiverFunc {
+// followLifecycle is the receiver middleware of pinned Props.
+func followLifecycle(next proto.ReceiverFunc) proto.ReceiverFunc {
 	return func(ctx proto.ReceiverContext, env *proto.MessageEnvelope) {
+		g := currentGuest()
+		if g == nil {
+			panic(errUnpinnedAgain)
+		}
 		switch msg := env.Message.(type) {
 		case *proto.Started:
 			g.box.CloseResources() // the last instance's
@@ -194,7 +130,7 @@ func (g *guest) followLifecycle(next proto.ReceiverFunc) proto.ReceiverFunc {
 				return
 			}
 		case *proto.Stopping, *proto.Restarting, *proto.Stopped:
-			if g.spared != msg {
+			if g.spared != msg && !g.refused {
 				g.handling = msg
 				next(ctx, env)
 			}
@@ -203,9 +139,29 @@ func (g *guest) followLifecycle(next proto.ReceiverFunc) proto.ReceiverFunc {
 			}
 			return
 		}
-		next(ctx, env)
+		if !g.refused {
+			next(ctx, env)
+		}
 	}
 }
+
+func currentGuest() (g *guest) {
+	if m := mailbox.Current(); m != nil {
+		g, _ = m.Handler().(*guest)
+	}
+	return g
+}
+
+// Describe and Report implement mailbox.Witness.
+func (g *guest) Describe(ex *supervision.RemoteException) *supervision.RemoteException {
+	messageType := ""
+	if msg := g.invoker.(proto.Context).Message(); msg != nil {
+		messageType = fmt.Sprintf("%T", msg)
+	}
+	return ex.WithOrigin(g.String(), messageType)
+}
+
+func (g *guest) Report(ex *supervision.RemoteException) { g.cfg.onPanic.Report(g.String(), ex) }
 
 // Supervise hands the supervisor the panic value, as a stock mailbox does. A guardian's
 // strategy runs inside the call, and may itself panic.

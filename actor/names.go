@@ -11,14 +11,17 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"go.opentelemetry.io/otel/metric"
+
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
 // A kind is what the actors of one constructor have in common.
 type kind struct {
-	name   string
-	labels *mailbox.Labels
+	name       string
+	labels     *mailbox.Labels
+	attributes metric.MeasurementOption
 }
 
 var kinds sync.Map // code pointer → *kind
@@ -28,7 +31,7 @@ func kindOf(constructor any) *kind {
 	k, ok := kinds.Load(pc)
 	if !ok {
 		name := path.Base(runtime.FuncForPC(pc).Name())
-		k, _ = kinds.LoadOrStore(pc, &kind{name, mailbox.NewLabels("cloister.actor", name)})
+		k, _ = kinds.LoadOrStore(pc, &kind{name, mailbox.NewLabels("cloister.actor", name), typeAttribute(name)})
 	}
 	return k.(*kind)
 }

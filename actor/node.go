@@ -1,17 +1,20 @@
 package actor
 
 import (
-	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
-	"github.com/cloister-go/cloister/internal/await"
+	proto "github.com/asynkron/protoactor-go/actor"
+
 	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/queue"
+	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
 // A node is the part of an actor that does not depend on its types: its place in the tree,
@@ -36,19 +39,36 @@ type node struct {
 	between  bool       // between instances: it can start no child or watch
 	abrupt   bool       // it is to stop without draining
 	deaf     bool       // the instance is no Watcher
+	vacant   bool       // an instance has ended, and the next has not begun; only the turn writes this
+	sealed   bool       // it has handled its last message
 	gone     bool       // it can no longer be registered with Proto.Actor
 	rare     *rare
+
+	// These belong to the actor's turn.
+	agenda   *agenda
+	handling unsafe.Pointer // the type of the message that Receive has, as a layout.Tag, or nil
 }
 
 // rare is the state that most actors never need.
 type rare struct {
 	awaited  *node // the child that it is waiting to see stop
+	reported bool  // a descendant has sent to it since it was closed
+
 	cause    error // the failure that stops it
 	lastFail error // the failure that restarts it
-	restarts mailbox.Restarts
-	history  []time.Duration // of the restarts that count against the limit
-	watching map[*node]*park.Link
-	address  *address
+	trigger  error // the last failure that was not a constructor's
+
+	restarted int
+	restarts  mailbox.Restarts
+	crashes   crashRow
+	history   []time.Duration // of the restarts that count against the limit
+	suspect   bool            // it or an ancestor has failed, so it matters whether it handles anything
+	order     *restartOrder   // of its children
+
+	watching     map[*node]*park.Link
+	watchingPIDs map[string]*proto.PID
+	address      *address
+	timers       *timers
 }
 
 // more returns the rare state. mu is held.
@@ -66,11 +86,23 @@ type typed interface {
 	anyRef() any
 	// close refuses new messages.
 	close()
-	// notify queues word that a watched actor has stopped.
-	notify(stopped *node)
+	closed() bool
+	mailbox.Poster
+	// push queues fn as a task, unless mode refuses it.
+	push(fn func(), mode queue.Mode)
+	// awaitMessage sleeps until there may be one, which it takes source to bring about.
+	awaitMessage(source deadlock.Source)
+	// actor returns the instance, or nil.
+	actor() any
+	// request describes the message that Receive has.
+	request() (asker, *taskctx.Context)
+	capacity() int
 }
 
 func (n *node) typed() typed { return n.box.Handler().(typed) }
+
+// onDone has fn, which must not block, called when the actor has stopped.
+func (n *node) onDone(fn func()) { n.done.Notify(&park.Link{Waker: park.WakerFunc(fn)}) }
 
 func (n *node) self() *node { return n }
 
@@ -108,7 +140,12 @@ func (n *node) enrol() error {
 	if n.listed, n.older = true, p.youngest; n.older != nil {
 		n.older.younger = n
 	}
-	p.youngest = n
+	if p.youngest = n; p.rare != nil && p.rare.suspect {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.more().suspect = true
+		n.ensureAgenda()
+	}
 	return nil
 }
 
@@ -126,6 +163,7 @@ func (n *node) Done() {
 		n.parent.removeChild(n)
 	}
 	n.host.leave(n)
+	n.cfg.meters.leave(n)
 	if n.started != nil {
 		n.started.Settle(ErrStopped)
 	}
@@ -147,6 +185,9 @@ func (n *node) removeChild(child *node) {
 		n.youngest = child.older
 	}
 	child.listed, child.older, child.younger = false, nil, nil
+	if n.rare != nil {
+		n.rare.order.remove(child)
+	}
 }
 
 // failure returns what stopped the actor, or is stopping it, or nil.
@@ -157,57 +198,6 @@ func (n *node) failure() error {
 		return nil
 	}
 	return n.rare.cause
-}
-
-// drain has the actor stop after its start and the messages that it has accepted.
-func (n *node) drain() {
-	messages := n.typed()
-	if messages.close(); n.born.Load() && messages.Len() == 0 {
-		n.box.Stop() // which it sees even while it waits to restart
-	} else {
-		n.box.Wake()
-	}
-}
-
-var errHalted = fmt.Errorf("%w: %w", ErrStopped, context.Canceled)
-
-// abort has the actor stop after the message that it is handling. The first cause is kept.
-func (n *node) abort(cause error) {
-	for n != nil {
-		n.mu.Lock()
-		r := n.more()
-		if n.abrupt = true; r.cause == nil {
-			r.cause = cause
-		}
-		awaited := r.awaited
-		n.mu.Unlock()
-		n.typed().close()
-		n.box.Stop()
-		n.box.Halt(errHalted)
-		n, cause = awaited, nil
-	}
-}
-
-// stopChildren stops them one at a time, youngest first. They drain if the parent has, on
-// its way to a final stop.
-func (n *node) stopChildren(final bool) {
-	for {
-		n.mu.Lock()
-		child, gently := n.youngest, final && !n.abrupt
-		if n.between = true; child != nil || n.rare != nil {
-			n.more().awaited = child
-		}
-		n.mu.Unlock()
-		switch {
-		case child == nil:
-			return
-		case gently:
-			child.drain()
-		default:
-			child.abort(nil)
-		}
-		await.Outlast(&child.done.Latch, child.milestone())
-	}
 }
 
 // stoppedError is what a message to a stopped actor gets.

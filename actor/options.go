@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
@@ -13,9 +14,8 @@ import (
 	"github.com/cloister-go/cloister/supervision"
 )
 
-// An Option configures [Spawn] and [Start], [SpawnThread] and [Go], or [PinProps].
-// Each says which it
-// applies to, and is an error for the others.
+// An Option configures [Spawn], [Start] and [Props]; [SpawnThread] and [Go]; or [PinProps].
+// Each says which it applies to, and is an error for the others.
 type Option func(*config) error
 
 // The functions that take options.
@@ -30,22 +30,35 @@ type config struct {
 	name        string
 	boot        *mailbox.Bootloader
 	mailboxSize int
+	idleTimeout time.Duration
 	group       *Group
 	unpinned    bool
 
 	policy, childPolicy *supervision.Policy
-	inherited
+	*inherited
 }
 
-// inherited is the options that a child takes from its parent unless it has its own.
+// inherited is the options that a child takes from its parent unless it has its own. Many
+// actors share one, so it is changed only through override.
 type inherited struct {
 	system       *proto.ActorSystem // nil for the default one
 	onPanic      fault.Reporter
 	onError      func(error)
 	onDeadLetter func(DeadLetter)
+	meters       *meters
+}
+
+var defaults inherited
+
+func (c *config) override() *inherited {
+	c.inherited = new(*c.inherited)
+	return c.inherited
 }
 
 func (c *config) apply(opts []Option) error {
+	if c.inherited == nil {
+		c.inherited = &defaults
+	}
 	err := option.Apply(c, opts)
 	if err == nil && c.unpinned && c.group != nil {
 		err = errors.New("actor: WithGroup and WithoutPinning each say where to run; leave one out")
@@ -117,7 +130,8 @@ func withoutPinning(c *config) error {
 // [WithChildPolicy], or else to restart every time.
 //
 // Whatever the policy, a constructor that fails on a restart is tried again with
-// backoff. If there is no MaxRestarts, ten such failures in a row stop the actor.
+// backoff, for as long as MaxRestarts allows. One that fails because its argument has
+// moved (transfer.ErrTaken, future.ErrMoved) can never succeed, and stops the actor at once.
 func WithPolicy(policy supervision.Policy) Option {
 	return option.Only("WithPolicy", func(c *config) error {
 		c.policy = &policy
@@ -134,22 +148,23 @@ func WithChildPolicy(policy supervision.Policy) Option {
 }
 
 // WithPanicHandler reports each panic to fn instead of slog.Default. It applies to
-// threads, actors and pinned Props.
+// threads, actors and pinned Props. The exception's Actor and MessageType say where it was.
 //
 // Like the other handlers, fn may capture variables, must be safe for concurrent
 // use, and is inherited by an actor's children.
 func WithPanicHandler(fn func(*supervision.RemoteException)) Option {
 	return option.Only("WithPanicHandler", func(c *config) error {
-		c.onPanic = fn
+		c.override().onPanic = fn
 		return nil
 	}, forActor, forThread, forProps)
 }
 
 // WithErrorHandler reports to fn, instead of slog.Default, an actor's errors that
-// nobody is waiting for: those from a Tell, and from a constructor on a restart.
+// nobody is waiting for: those from a Tell, from a constructor on a restart, and
+// supervision.ErrTooManyRestarts.
 func WithErrorHandler(fn func(error)) Option {
 	return option.Only("WithErrorHandler", func(c *config) error {
-		c.onError = fn
+		c.override().onError = fn
 		return nil
 	}, forActor)
 }
@@ -159,7 +174,7 @@ func WithErrorHandler(fn func(error)) Option {
 // line to slog.Default.
 func WithDeadLetterHandler(fn func(DeadLetter)) Option {
 	return option.Only("WithDeadLetterHandler", func(c *config) error {
-		c.onDeadLetter = fn
+		c.override().onDeadLetter = fn
 		return nil
 	}, forActor)
 }
@@ -169,7 +184,7 @@ func WithDeadLetterHandler(fn func(DeadLetter)) Option {
 // has one, is its id there.
 func WithSystem(system *proto.ActorSystem) Option {
 	return option.Only("WithSystem", func(c *config) error {
-		c.system = system
+		c.override().system = system
 		return nil
 	}, forActor)
 }

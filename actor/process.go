@@ -1,14 +1,11 @@
 package actor
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"reflect"
-	"sync"
 
 	proto "github.com/asynkron/protoactor-go/actor"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/cloister-go/cloister/internal/fault"
 	"github.com/cloister-go/cloister/internal/mailbox"
@@ -28,10 +25,14 @@ type process[M, R any] struct {
 	node
 
 	// These belong to the actor's turn.
-	create interface {
-		construct(context.Context, *mailbox.Mailbox) (Actor[M, R], error)
-	}
+	create   creator[M, R]
 	instance Actor[M, R]
+	current  *delivery[R] // of the message that Receive has
+}
+
+// A creator makes an actor's instances.
+type creator[M, R any] interface {
+	construct(context.Context, *mailbox.Mailbox) (Actor[M, R], error)
 }
 
 func (p *process[M, R]) send(ctx context.Context, msg M, d *delivery[R], block bool) error {
@@ -40,23 +41,36 @@ func (p *process[M, R]) send(ctx context.Context, msg M, d *delivery[R], block b
 		return err
 	}
 	if receipt != nil {
-		d = cmp.Or(d, new(delivery[R]))
-		d.note = &note{receipt: receipt}
+		d = withReceipt(d, receipt)
 	}
 	if err := p.queue.Push(ctx, envelope[M, R]{msg, d}, block); err != nil {
-		receipt.Undo()
-		return p.refusal(err)
+		if err != queue.ErrClosed || !p.admitReport(ctx, envelope[M, R]{msg, d}) { //nolint:errorlint // never wrapped
+			receipt.Undo()
+			return p.refusal(err)
+		}
 	}
 	if receipt != nil {
 		resolver.Carry(receipt, &p.box)
+		p.box.Caller().Recheck() // it may be waiting for what it has just been sent
 	}
 	p.box.Wake()
 	return nil
 }
 
+func withReceipt[R any](d *delivery[R], receipt *deepcopy.Receipt) *delivery[R] {
+	switch {
+	case d == nil:
+		d = noted[R](note{})
+	case d.note == nil:
+		d.note = new(note)
+	}
+	d.note.receipt = receipt
+	return d
+}
+
 func (n *node) refusal(err error) error {
-	switch err { //nolint:errorlint // never wrapped
-	case queue.ErrFull:
+	switch err {
+	case queue.ErrFull: //nolint:errorlint // never wrapped
 		return ErrMailboxFull
 	case queue.ErrClosed:
 		return n.stoppedError()
@@ -64,91 +78,147 @@ func (n *node) refusal(err error) error {
 	return err
 }
 
-func (p *process[M, R]) close()      { p.queue.Close() }
-func (p *process[M, R]) anyRef() any { return p.ref }
-func (p *process[M, R]) Len() int    { return p.queue.Len() }
-func (p *process[M, R]) Ready() bool { return p.queue.HasItem() || p.queue.Closed() }
+func (p *process[M, R]) close()        { p.queue.Close() }
+func (p *process[M, R]) closed() bool  { return p.queue.Closed() }
+func (p *process[M, R]) anyRef() any   { return p.ref }
+func (p *process[M, R]) actor() any    { return p.instance }
+func (p *process[M, R]) capacity() int { return p.queue.Limit() }
+func (p *process[M, R]) Len() int      { return p.queue.Len() }
+func (p *process[M, R]) Ready() bool   { return p.queue.HasItem() || p.queue.Closed() }
 
-func (p *process[M, R]) notify(stopped *node) {
-	e := envelope[M, R]{delivery: &delivery[R]{note: &note{stopped: stopped}}}
-	if p.queue.TryPush(e, queue.Overflow) == nil {
+func (p *process[M, R]) push(task func(), mode queue.Mode) {
+	if p.queue.TryPush(envelope[M, R]{delivery: noted[R](note{task: task})}, mode) == nil {
 		p.box.Wake()
 	}
 }
 
+// PostTask implements mailbox.Poster.
+func (p *process[M, R]) PostTask(task func()) {
+	p.push(func() {
+		task()
+		p.agenda.noteActivity()
+	}, queue.Continued)
+}
+
 func (p *process[M, R]) Receive() bool {
+	if p.agenda != nil {
+		if p.cfg.meters.begin(p.agenda); p.agenda.handleUnstashed() {
+			return true
+		}
+	}
 	var e envelope[M, R]
 	if closed := p.queue.Closed(); !p.queue.TryPop(&e) {
 		if closed {
-			p.box.Stop()
+			p.windDown()
 		}
 		return closed
 	}
+	p.handle(&e)
+	return true
+}
+
+func (p *process[M, R]) handle(e *envelope[M, R]) {
 	ctx := p.box.Context()
-	if d := e.delivery; d != nil {
-		if !p.open(e) {
-			return true
+	if e.delivery != nil {
+		if ctx = p.open(e, ctx); ctx == nil {
+			return
 		}
-		if d.to != nil {
-			ctx = &d.ctx
-		}
+		p.current = e.delivery
 	}
+	p.handling = tagOf(&e.msg)
 	p.box.Guard(func() {
 		reply, err := p.instance.Receive(ctx, e.msg)
-		if e.delivery != nil || err != nil {
-			p.answer(e.delivery, reply, err)
+		if e.delivery != nil || err != nil || p.agenda != nil {
+			p.finish(e, reply, err)
 		}
+		p.handling = nil
 	}, func(ex *supervision.RemoteException) {
-		var zero R
 		p.box.Fail(ex)
-		p.reply(e.delivery, zero, ex)
+		p.interrupt(e, ex)
 	})
-	return true
 }
 
 // Idle implements mailbox.Handler.
 func (p *process[M, R]) Idle() { p.queue.Trim() }
 
-// open deals with a message's delivery, and reports whether the instance is to get the message.
-func (p *process[M, R]) open(e envelope[M, R]) bool {
-	if e.to != nil {
-		if e.ctx.Err() != nil {
-			p.drop(e, park.Reason(&e.ctx))
-			return false
+// open deals with a message's delivery. It returns the handler's context, which for most is
+// life, or nil if the instance is not to get the message.
+func (p *process[M, R]) open(e *envelope[M, R], life context.Context) (ctx context.Context) {
+	if ctx = life; e.isRequest() {
+		if ctx = &e.ctx; e.ctx.Err() != nil {
+			p.drop(*e, park.Reason(ctx))
+			return nil
 		}
 		p.box.Enter(&e.ctx)
 	}
-	if e.note != nil {
-		if e.note.stopped != nil {
-			p.notice(p.instance, e.note.stopped)
-			return false
-		}
-		resolver.Deliver(e.note.receipt, p.box.Caller())
+	switch n := e.note; {
+	case n == nil:
+		return ctx
+	case n.task != nil:
+		n.task()
+		return nil
+	case n.timer != nil && !p.openTick(e):
+		return nil
+	case n.span != nil:
+		ctx = trace.ContextWithSpan(ctx, n.span)
 	}
-	return true
+	resolver.Deliver(e.note.receipt, p.box.Caller())
+	return ctx
 }
 
-// answer copies a handler's outcome for whoever wants it. An error that nobody does is reported.
-func (p *process[M, R]) answer(d *delivery[R], reply R, err error) {
-	if d != nil && (d.to != nil || d.note.sender != nil) {
-		if reply, err = fault.Export(p.replies, reply, err); p.reply(d, reply, err) {
-			return
+// finish deals with a handler's return. An error that nobody wants is reported.
+func (p *process[M, R]) finish(e *envelope[M, R], reply R, err error) {
+	p.current = nil
+	p.agenda.noteActivity()
+	d := e.delivery
+	switch fate, _ := p.conclude(true); {
+	case fate == putAside:
+		p.stash(e)
+		p.box.Enter(nil)
+	case d == nil:
+	case fate != kept:
+		if d.isRequest() {
+			d.ctx.Finish()
 		}
-	} else if err != nil {
-		err = fault.ExportError(err)
+	case d.isRequest() || d.note.sender != nil:
+		if reply, err = fault.Export(p.replies, reply, err); !p.reply(d, reply, err) && err != nil {
+			e.delivery = nil // it is settled, even if the error handler calls runtime.Goexit
+			p.unheard(err)
+		}
+		return
 	}
 	if err != nil {
-		p.reportError(fmt.Errorf("actor: %s: %w", p, err))
+		e.delivery = nil
+		p.unheard(fault.ExportError(err))
 	}
 }
+
+// interrupt deals with a handler's panic.
+func (p *process[M, R]) interrupt(e *envelope[M, R], ex *supervision.RemoteException) {
+	p.current, p.handling = nil, nil
+	switch fate, pending := p.conclude(false); fate {
+	case kept, putAside:
+		var zero R
+		p.reply(e.delivery, zero, ex)
+	default:
+		if e.delivery != nil && e.isRequest() {
+			e.ctx.Finish()
+		}
+		if fate == deferred {
+			pending.Settle(ex)
+		}
+	}
+}
+
+// unheard reports an error that nobody was waiting for.
+func (n *node) unheard(err error) { n.reportError(fmt.Errorf("actor: %s: %w", n, err)) }
 
 // reply reports whether somebody was waiting.
 func (p *process[M, R]) reply(d *delivery[R], reply R, err error) bool {
 	switch {
 	case d == nil:
-	case d.to != nil:
-		d.ctx.Finish()
-		return d.future.Settle(reply, err)
+	case d.isRequest():
+		return d.settle(reply, err)
 	case d.note.sender != nil:
 		p.respond(d.note.sender, reply, err)
 		return true
@@ -164,81 +234,15 @@ func (p *process[M, R]) drop(e envelope[M, R], why error) (untold bool) {
 			resolver.Abandon(d.note.receipt)
 		}
 		switch {
-		case d.to != nil:
-			d.ctx.Finish()
-			d.future.Fail(why)
+		case d.isRequest():
+			var zero R
+			d.settle(zero, why)
 			return false
-		case d.note.stopped != nil:
+		case d.note.task != nil, d.note.timer != nil && d.note.timer.canceled():
 			return false
 		case d.note.posted:
 			p.knownAddress().DeadLetter(&proto.MessageEnvelope{Message: e.msg, Sender: d.note.sender})
 		}
 	}
 	return !p.deadLetter(e.msg, why)
-}
-
-func (p *process[M, R]) Start(ctx context.Context) error {
-	p.mu.Lock()
-	p.between, p.deaf = false, false // a sibling's failure can restart it even before its first start
-	p.mu.Unlock()
-	if err := p.cfg.boot.Run(ctx, &p.box); err != nil {
-		return err
-	}
-	instance, err := p.create.construct(ctx, &p.box)
-	if err != nil {
-		return err
-	}
-	if p.instance = instance; instance == nil {
-		return errors.New("the constructor returned a nil Actor and no error")
-	}
-	if _, ok := instance.(Stopper); !ok && hasStopHook(reflect.TypeOf(instance)) {
-		return fmt.Errorf("the OnStop of a %T would never be called; declare it as in actor.Stopper, and return a pointer if its receiver is one", instance)
-	}
-	return p.begin(instance)
-}
-
-var stopHooks sync.Map // reflect.Type → bool
-
-func hasStopHook(t reflect.Type) bool {
-	has, known := stopHooks.Load(t)
-	if !known {
-		pointer := t
-		if t.Kind() != reflect.Pointer {
-			pointer = reflect.PointerTo(t)
-		}
-		_, has = pointer.MethodByName("OnStop")
-		stopHooks.Store(t, has)
-	}
-	return has.(bool)
-}
-
-func (p *process[M, R]) Stop(final bool) {
-	if final {
-		p.close()
-		p.dropAll()
-		p.create = nil
-	} else if p.queue.Closed() && !p.queue.HasItem() {
-		p.box.Stop() // it has drained, so there is no backoff to wait out
-	}
-	p.stopChildren(final)
-	cause := p.end()
-	hook, ok := p.instance.(Stopper)
-	if p.instance = nil; ok {
-		p.box.Guard(func() { hook.OnStop(context.WithoutCancel(p.box.Context()), cause) }, nil)
-	}
-}
-
-func (p *process[M, R]) dropAll() {
-	defer p.queue.Trim()
-	if !p.queue.HasItem() {
-		return
-	}
-	why, untold := p.stoppedError(), 0
-	var e envelope[M, R]
-	for p.queue.TryPop(&e) {
-		if p.drop(e, why) {
-			untold++
-		}
-	}
-	p.logDeadLetters(untold, why)
 }

@@ -1,52 +1,114 @@
 package actor
 
 import (
+	"context"
 	"errors"
-	"log/slog"
-	"maps"
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
-	"github.com/cloister-go/cloister/internal/resolver"
-	"github.com/cloister-go/cloister/internal/value/deepcopy"
+	"github.com/cloister-go/cloister/internal/await"
+	"github.com/cloister-go/cloister/internal/mailbox"
 )
 
-// PinProps returns a copy of props whose actors each run on a pinned thread, and
-// whose messages are copied on the way in and on the way out. A message that cannot
-// be copied is logged and becomes a dead letter.
+// Props returns Proto.Actor Props for typed actors, to spawn as usual, to use as [Routees], or to
+// give to any other Proto.Actor package. Each actor is made as by [Start], from a fresh copy of
+// arg, and keeps its own placement, policy and hooks. If it fails for good, its PID stops.
 //
-// They are otherwise plain Proto.Actor actors: spawn them as usual, and their parent
-// or guardian supervises them. The mailbox is unbounded, like the stock one, and
-// replaces any mailbox, dispatcher or spawn function in props. Proto.Actor calls the
-// producer on the spawner's goroutine, so make thread-bound state on Started.
-func PinProps(props *proto.Props, opts ...Option) (*proto.Props, error) {
-	if props == nil {
-		return nil, errors.New("actor: nil Props; pass the ones to pin")
-	}
-	cfg := config{Use: forProps}
-	if err := cfg.apply(opts); err != nil {
+// The PID behaves as [Ref.PID] does. Middleware that is added to the Props sees each message
+// before the actor's mailbox takes it. The spawner chooses the name and the system, so [WithName]
+// and [WithSystem] are errors.
+func Props[A, M, R any](newActor func(context.Context, A) (Actor[M, R], error), arg A, opts ...Option) (*proto.Props, error) {
+	if err := checkStart(context.Background(), newActor == nil); err != nil {
 		return nil, err
 	}
-	return props.Clone(proto.WithSenderMiddleware(copyOutgoing), proto.WithSpawnFunc(cfg.spawnGuest)), nil
-}
-
-// copyLetter copies a message with its header. One that cannot be copied goes to
-// system's dead letters, and the result is nil.
-func copyLetter(system *proto.ActorSystem, to *proto.PID, in *proto.MessageEnvelope) (*proto.MessageEnvelope, *deepcopy.Receipt) {
-	msg, receipt, err := deepcopy.For[any]().Copy(in.Message)
-	if err != nil {
-		slog.Warn("cloister: dead letters", "actor", to.GetId(), "count", 1, "reason", err)
-		system.DeadLetter.SendUserMessage(to, in)
-		return nil, nil
+	b := &blueprint[M, R]{kind: kindOf(newActor), cfg: config{Use: forActor}}
+	if err := b.cfg.apply(opts); err != nil {
+		return nil, err
 	}
-	return &proto.MessageEnvelope{Header: maps.Clone(in.Header), Message: msg, Sender: in.Sender}, receipt
+	if b.cfg.name != "" || b.cfg.system != nil {
+		b.cfg.boot.Undo()
+		return nil, errors.New("actor: WithName and WithSystem do not apply to Props; use SpawnNamed, in the system that you want")
+	}
+	recipe, err := mailbox.NewRecipe(newActor, arg)
+	if err != nil {
+		b.cfg.boot.Undo()
+		return nil, err
+	}
+	b.create = new(constructor[A, M, R](recipe))
+	props := proto.PropsFromProducer(func() proto.Actor { return &front[M, R]{blueprint: b} }, proto.WithReceiverMiddleware(notePoison))
+	return PinProps(props, WithoutPinning(), WithPanicHandler(b.cfg.onPanic))
 }
 
-func copyOutgoing(next proto.SenderFunc) proto.SenderFunc {
-	return func(c proto.SenderContext, to *proto.PID, in *proto.MessageEnvelope) {
-		if out, receipt := copyLetter(c.ActorSystem(), to, in); out != nil {
-			resolver.Relay(receipt) // the receiver's mailbox may copy it again
-			next(c, to, out)
+// A blueprint is what the actors of one call to Props are made from.
+type blueprint[M, R any] struct {
+	kind   *kind
+	cfg    config
+	create creator[M, R]
+}
+
+// A front is the plain actor that Proto.Actor sees, and that middleware wraps. It passes its
+// messages, which have been copied, to a typed actor. The two start and stop together.
+type front[M, R any] struct {
+	*blueprint[M, R]
+	typed    *process[M, R] // nil if it did not start
+	poisoned bool
+}
+
+// notePoison tells a front what Proto.Actor hides: that the coming stop is a graceful one.
+func notePoison(next proto.ReceiverFunc) proto.ReceiverFunc {
+	return func(ctx proto.ReceiverContext, env *proto.MessageEnvelope) {
+		if f, ok := ctx.Actor().(interface{ poison() }); ok && is[*proto.PoisonPill](env.Message) {
+			f.poison()
+		}
+		next(ctx, env)
+	}
+}
+
+func (f *front[M, R]) poison() { f.poisoned = true }
+
+func (f *front[M, R]) Receive(ctx proto.Context) {
+	switch msg := ctx.Message().(type) {
+	case *proto.Started:
+		f.start(ctx.ActorSystem(), ctx.Self())
+	case *proto.Stopping, *proto.Restarting:
+		f.stop()
+	case proto.AutoReceiveMessage, proto.SystemMessage:
+	default:
+		if f.typed != nil {
+			f.typed.post(&proto.MessageEnvelope{Message: msg, Sender: ctx.Sender()}, false)
 		}
 	}
+}
+
+func (f *front[M, R]) start(system *proto.ActorSystem, self *proto.PID) {
+	p := &newRef[M, R](f.kind, nil).process
+	p.cfg = f.cfg
+	p.cfg.override().system = system
+	if err := p.run(f.create); err != nil {
+		p.reportError(p.startError(err))
+		system.Root.Stop(self)
+		return
+	}
+	f.typed = p
+	box := mailbox.Current().Handler().(mailbox.Poster)
+	p.onDone(func() {
+		box.PostTask(func() {
+			if f.typed != nil { // or else the front has stopped it, perhaps to restart
+				system.Root.Stop(self)
+			}
+		})
+	})
+}
+
+func (f *front[M, R]) stop() {
+	p := f.typed
+	if f.typed = nil; p == nil {
+		return
+	}
+	if f.poisoned {
+		p.drain()
+	} else {
+		p.abort(nil)
+	}
+	await.Outlast(&p.done.Latch, &p.box)
 }

@@ -36,7 +36,8 @@ func (r *Ref[M, R]) valid() bool { return r != nil && r.process.ref != nil }
 // ended. If that wait would be part of a cycle, as
 // when an actor tells itself, the message goes in over the bound.
 //
-// An error from Receive goes to the actor's [WithErrorHandler].
+// An error from Receive goes to the actor's [WithErrorHandler]. If ctx has an OpenTelemetry
+// span, so has the handler's context.
 func (r *Ref[M, R]) Tell(ctx context.Context, msg M) error {
 	if !r.valid() {
 		return errNoRef
@@ -44,7 +45,7 @@ func (r *Ref[M, R]) Tell(ctx context.Context, msg M) error {
 	if ctx == nil {
 		return park.ErrNilContext
 	}
-	return r.process.send(ctx, msg, nil, true)
+	return r.process.send(ctx, msg, traced[R](ctx), true)
 }
 
 // TryTell is Tell, but returns [ErrMailboxFull] instead of waiting.
@@ -111,8 +112,9 @@ func (r *Ref[M, R]) request(ctx, origin context.Context, msg M) (*delivery[R], e
 }
 
 // Stop refuses new messages, lets the actor handle those it has accepted, stops its
-// children in the same way, youngest first, and returns when all have ended. If ctx
-// ends first, Stop returns and the stop goes on. It may be repeated.
+// children in the same way, youngest first, and returns when all have ended. Meanwhile the
+// actor still takes messages from its descendants, so that they can report to it; see also
+// [Drainer]. If ctx ends first, Stop returns and the stop goes on. It may be repeated.
 //
 // Nil means that the actor has stopped, well or badly: [Ref.Err] tells which. There is one
 // exception. If the caller is the actor, a descendant, or something that the actor is
@@ -168,4 +170,7 @@ func (r *Ref[M, R]) String() string {
 // reply or the error. One that is not an M, or cannot be copied, is a dead letter.
 // Proto.Actor's sends cannot wait, so they go in over the mailbox's bound. Poison
 // acts as Stop, and Proto.Actor's Stop as StopNow.
+//
+// Only protobuf messages cross Proto.Actor's remote, so an asker in another system gets an
+// error, or a reply of any other type, as a google.rpc.Status.
 func (r *Ref[M, R]) PID() *proto.PID { return r.process.ensureAddress().PID }

@@ -15,7 +15,7 @@ import (
 
 // An Actor handles messages of type M, one at a time and, unless it is spawned
 // [WithoutPinning], always on the same thread, and replies with an R.
-// It may also be a [Stopper] and a [Watcher].
+// It may also be a [Stopper], a [Drainer], an [Idler] and a [Watcher].
 //
 // For a message sent with Ask or Request, ctx has the sender's values. It ends when the
 // sender gives up, or once Receive has returned and no work submitted under it needs it. For a Tell it is the constructor's
@@ -63,21 +63,15 @@ func spawn[A, M, R any](ctx context.Context, newActor func(context.Context, A) (
 	if err := checkStart(ctx, newActor == nil); err != nil {
 		return nil, err
 	}
-	ref := new(Ref[M, R])
+	ref := newRef[M, R](kindOf(newActor), nodeOf(ctx))
 	p := &ref.process
-	p.ref, p.kind, p.started, p.cfg.Use = ref, kindOf(newActor), started, forActor
-	if p.parent = nodeOf(ctx); p.parent != nil {
-		p.cfg.inherited, p.cfg.policy = p.parent.cfg.inherited, p.parent.cfg.childPolicy
-	}
 	if err := p.cfg.apply(opts); err != nil {
 		return nil, err
 	}
 	recipe, err := mailbox.NewRecipe(newActor, arg)
 	if err == nil {
-		p.create = new(constructor[A, M, R](recipe))
-		p.messages, p.replies = deepcopy.For[M](), deepcopy.For[R]()
-		p.queue.Init(cmp.Or(p.cfg.mailboxSize, defaultMailboxSize), &p.box)
-		err = p.launch(p)
+		p.started = started
+		err = p.run(new(constructor[A, M, R](recipe)))
 	}
 	if err == nil && started != nil {
 		err = p.awaitStart(ctx, started)
@@ -88,6 +82,22 @@ func spawn[A, M, R any](ctx context.Context, newActor func(context.Context, A) (
 		return nil, err
 	}
 	return ref, nil
+}
+
+// newRef returns an actor that has yet to get its options and to run. parent may be nil.
+func newRef[M, R any](k *kind, parent *node) *Ref[M, R] {
+	ref := new(Ref[M, R])
+	p := &ref.process
+	if p.ref, p.kind, p.parent, p.cfg.Use = ref, k, parent, forActor; parent != nil {
+		p.cfg.inherited, p.cfg.policy = parent.cfg.inherited, parent.cfg.childPolicy
+	}
+	return ref
+}
+
+func (p *process[M, R]) run(create creator[M, R]) error {
+	p.create, p.messages, p.replies = create, deepcopy.For[M](), deepcopy.For[R]()
+	p.queue.Init(cmp.Or(p.cfg.mailboxSize, defaultMailboxSize), &p.box)
+	return p.launch(p)
 }
 
 // A constructor makes an actor's instances.
@@ -124,6 +134,9 @@ func (n *node) launch(handler mailbox.Handler) (err error) {
 	}
 	if err = n.enrol(); err == nil {
 		err = n.register()
+	}
+	if err == nil {
+		err = n.cfg.meters.join(n)
 	}
 	if err != nil {
 		n.cfg.giveBack(n.host)

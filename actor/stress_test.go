@@ -101,12 +101,16 @@ func (f *forest) act(ctx context.Context, r *rand.Rand) {
 	case n < 100:
 		var reply *future.Future[int]
 		if reply, err = to.Request(ctx, p); err == nil {
-			f.futures.Add(future.Catch(reply, func(err error) (int, error) {
-				if errors.Is(err, actor.ErrStopped) {
-					outcomes.Add(1)
-				}
-				return 0, nil
-			}))
+			var outside sync.WaitGroup // an actor's own callback would end with its instance
+			outside.Go(func() {
+				f.futures.Add(future.Catch(reply, func(err error) (int, error) {
+					if errors.Is(err, actor.ErrStopped) {
+						outcomes.Add(1)
+					}
+					return 0, nil
+				}))
+			})
+			outside.Wait()
 		}
 	default:
 		err = to.Tell(ctx, p)

@@ -134,9 +134,14 @@ func TestAConstructorThatFailsOnRestart(t *testing.T) {
 		assert.Equal(s, 1, s.ask(r, count))
 		assert.Equal(s, 1, errs.Len())
 
+		release := s.hold(r)
 		s.tell(r, failing(fail))
-		require.ErrorIs(s, s.askErr(r, count), errBoom)
-		assert.EqualValues(s, 14, calls.Load())
+		queued := s.request(r, count)
+		s.beginStop(r)
+		release()
+		_, err := queued.Await(s.ctx)
+		require.ErrorIs(s, err, errBoom)
+		assert.EqualValues(s, 14, calls.Load(), "an actor that is stopping tries ten times")
 	})
 }
 

@@ -3,90 +3,144 @@ package actor
 import (
 	"context"
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/queue"
 	"github.com/cloister-go/cloister/internal/resolver"
+	"github.com/cloister-go/cloister/internal/value/deepcopy"
 )
 
-// TellAfter copies msg now, and tells it to the actor after d.
+// TellAfter copies msg now, and tells it to the actor after d, even if the mailbox is full.
+// An actor gets its timers' messages in the order that they come due, and if that is at the
+// same time, in the order that they were set.
 //
-// The timer ends, and the message is not sent, if stop is called or the actor stops
-// first. A timer that an actor sets also ends with that actor's instance, so a
-// constructor can set one on every restart.
+// Once stop has been called the message is not handled, even if it is in the mailbox already.
+// The timer also ends with its target. One that an actor sets ends with that actor's instance
+// too, so a constructor can set one on every restart.
 func (r *Ref[M, R]) TellAfter(d time.Duration, msg M) (stop func(), err error) {
-	return r.schedule(d, msg, false)
+	return r.schedule(d, 0, msg)
 }
 
-// TellEvery is TellAfter, repeated with a fresh copy each time. Ticks that come due
-// while one is waiting for room in the mailbox are skipped.
+// TellEvery is TellAfter, repeated with a fresh copy each time. Ticks never pile up: those
+// that come due while one is still in the mailbox are skipped.
 func (r *Ref[M, R]) TellEvery(interval time.Duration, msg M) (stop func(), err error) {
 	if interval <= 0 {
 		return nil, fmt.Errorf("actor: interval of %v; use a positive one", interval)
 	}
-	return r.schedule(interval, msg, true)
+	return r.schedule(interval, interval, msg)
 }
 
-func (r *Ref[M, R]) schedule(d time.Duration, msg M, repeat bool) (stop func(), err error) {
+// longestDelay keeps sums of times from overflowing.
+const longestDelay = 100 * 365 * 24 * time.Hour
+
+func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(), err error) {
 	if !r.valid() {
 		return nil, errNoRef
 	}
 	p := &r.process
-	if p.queue.Closed() {
+	timers := p.ensureTimers()
+	if timers == nil || p.queue.Closed() {
 		return nil, p.stoppedError()
 	}
 	msg, receipt, err := p.messages.Copy(msg)
 	if err != nil {
 		return nil, err
 	}
-	if repeat && receipt != nil {
+	if interval > 0 && receipt != nil {
 		receipt.Undo()
-		return nil, fmt.Errorf("actor: a repeated message cannot hold a State: %w", resolver.ErrMoved)
+		return nil, fmt.Errorf("actor: a repeated message cannot hold a State or a Reply: %w", resolver.ErrMoved)
 	}
 
-	resolver.Relay(receipt)
-	ctx := context.Background()
-	if m := mailbox.Current(); nodeIn(m) != nil {
-		ctx = m.Context()
+	t := &timer{timers: timers, interval: min(interval, longestDelay), receipt: receipt, index: -1}
+	t.due = park.Now() + min(max(delay, 0), longestDelay)
+	t.send = func() bool {
+		defer p.box.Wake()
+		return p.queue.TryPush(envelope[M, R]{msg, noted[R](note{timer: t, receipt: receipt})}, queue.Overflow) == nil
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	t := &timer{due: park.Now() + d, withTarget: park.Link{Waker: park.WakerFunc(cancel)}}
-	p.done.Notify(&t.withTarget)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.Timer = time.AfterFunc(d, func() {
-		if ctx.Err() != nil || p.send(ctx, msg, nil, true) != nil || !repeat {
-			cancel()
-			resolver.Abandon(receipt) // a send that is given up hands a State back
-			return
+	if setter := nodeIn(mailbox.Current()); setter != nil {
+		t.setter, t.outlives = setter.box.Context(), setter != &p.node && interval == 0
+		t.unhook = context.AfterFunc(t.setter, t.withdraw)
+	}
+	if !timers.add(t) {
+		t.release()
+	}
+	return t.stop, nil
+}
+
+// openTick reports whether a timer's message is to be handled, and sets the next tick.
+func (p *process[M, R]) openTick(e *envelope[M, R]) (ok bool) {
+	t := e.note.timer
+	if t.canceled() {
+		t.stop()
+		return false
+	}
+	e.note.timer = nil // the message may be stashed, and come this way again
+	if t.interval == 0 {
+		return !t.over.Swap(true)
+	}
+	now := park.Now()
+	if t.due = now + t.interval - (now-t.due)%t.interval; !t.timers.add(t) {
+		t.release()
+	}
+	p.box.Guard(func() {
+		var err error
+		if e.msg, _, err = p.messages.Recopy(e.msg); err != nil {
+			p.unheard(err)
 		}
-		t.again(ctx, d)
-	})
-	context.AfterFunc(ctx, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.Stop()
-		p.done.Unwatch(&t.withTarget)
-		resolver.Abandon(receipt)
-	})
-	return cancel, nil
+		ok = err == nil
+	}, p.box.Fail)
+	return ok
 }
 
+// A timer is in its target's timers until it is due, and then in the mailbox. One that
+// repeats goes back when the actor takes its message.
 type timer struct {
-	withTarget park.Link // ends the timer when its target stops
+	timers   *timers
+	send     func() bool
+	receipt  *deepcopy.Receipt
+	interval time.Duration // 0 if it does not repeat
+	over     atomic.Bool   // it has been stopped, or its only message has been taken
 
-	mu sync.Mutex // guards the rest
-	*time.Timer
-	due time.Duration
+	setter   context.Context // of the instance that set it, or nil
+	unhook   func() bool     // stops watching setter
+	outlives bool            // once sent, it is like any message from the setter
+
+	// These are guarded by timers.mu while the timer is there.
+	due    time.Duration
+	serial uint64
+	index  int // in the heap, or -1
 }
 
-// again sets the timer for the next multiple of interval that is still to come.
-func (t *timer) again(ctx context.Context, interval time.Duration) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if ctx.Err() == nil {
-		t.Reset(interval - (park.Now()-t.due)%interval)
+func (t *timer) setterEnded() bool { return t.setter != nil && t.setter.Err() != nil }
+
+// canceled reports whether a message that has been sent is to be ignored.
+func (t *timer) canceled() bool { return t.over.Load() || !t.outlives && t.setterEnded() }
+
+func (t *timer) stop() {
+	if !t.over.Swap(true) {
+		t.timers.remove(t)
+		t.release()
+	}
+}
+
+// withdraw ends a timer that is not due yet.
+func (t *timer) withdraw() {
+	if t.timers.remove(t) {
+		resolver.Abandon(t.receipt)
+	}
+}
+
+// release gives up a timer that will send nothing more.
+func (t *timer) release() {
+	t.unhookSetter()
+	resolver.Abandon(t.receipt)
+}
+
+func (t *timer) unhookSetter() {
+	if t.unhook != nil {
+		t.unhook()
 	}
 }

@@ -3,10 +3,12 @@ package actor
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
 	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/queue"
 )
 
 // A Watcher is an actor that can [Watch] others.
@@ -32,21 +34,35 @@ func Watch[M, R any](ctx context.Context, target *Ref[M, R]) error {
 		return err
 	}
 	t := &target.process.node
+	return n.startWatch(func(r *rare) {
+		if r.watching[t] != nil {
+			return
+		}
+		if r.watching == nil {
+			r.watching = map[*node]*park.Link{}
+		}
+		r.watching[t] = &park.Link{Waker: park.WakerFunc(func() {
+			n.typed().push(func() {
+				if n.unwatch(t) {
+					n.notice(Terminated{Actor: t.String(), PID: t.ensureAddress().PID, Cause: t.failure()})
+				}
+			}, queue.Overflow)
+		})}
+		t.done.Notify(r.watching[t])
+	})
+}
+
+// startWatch calls record with mu held, if the instance can watch.
+func (n *node) startWatch(record func(*rare)) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	r := n.more()
 	switch {
 	case n.between:
 		return n.betweenError()
 	case n.deaf:
 		return errDeaf
-	case r.watching[t] != nil:
-		return nil
-	case r.watching == nil:
-		r.watching = map[*node]*park.Link{}
 	}
-	r.watching[t] = &park.Link{Waker: park.WakerFunc(func() { n.typed().notify(t) })}
-	t.done.Notify(r.watching[t])
+	record(n.more())
 	return nil
 }
 
@@ -83,10 +99,86 @@ func (n *node) unwatch(target *node) bool {
 	return link != nil
 }
 
-// notice tells instance that target has stopped.
-func (n *node) notice(instance any, target *node) {
-	if n.unwatch(target) {
-		t := Terminated{Actor: target.String(), PID: target.ensureAddress().PID, Cause: target.failure()}
-		n.box.Guard(func() { instance.(Watcher).OnTerminated(n.box.Context(), t) }, n.box.Fail)
+// notice tells the instance that a watched actor has stopped.
+func (n *node) notice(t Terminated) {
+	n.box.Guard(func() { n.typed().actor().(Watcher).OnTerminated(n.box.Context(), t) }, n.box.Fail)
+	n.agenda.noteActivity()
+}
+
+func (n *node) endWatches(refs map[*node]*park.Link, pids map[string]*proto.PID) {
+	for target, link := range refs {
+		target.done.Unwatch(link)
 	}
+	for _, pid := range pids {
+		n.signal(pid, &proto.Unwatch{Watcher: n.ensureAddress().PID})
+	}
+}
+
+// WatchPID is [Watch] for a plain Proto.Actor actor, local or remote. The watcher must have been
+// spawned [WithSystem], since a PID means something only in a system. Terminated.Cause is nil,
+// unless it is the connection to a remote actor that has ended.
+func WatchPID(ctx context.Context, pid *proto.PID) error {
+	n, err := pidWatcherOf(ctx, pid)
+	if err != nil {
+		return err
+	}
+	err = n.startWatch(func(r *rare) {
+		if r.watchingPIDs == nil {
+			r.watchingPIDs = map[string]*proto.PID{}
+		}
+		r.watchingPIDs[pidKey(pid)] = pid
+	})
+	if err == nil {
+		n.signal(pid, &proto.Watch{Watcher: n.ensureAddress().PID})
+	}
+	return err
+}
+
+// UnwatchPID undoes [WatchPID]. No word of pid comes after it.
+func UnwatchPID(ctx context.Context, pid *proto.PID) error {
+	n, err := pidWatcherOf(ctx, pid)
+	if err == nil && n.unwatchPID(pid) {
+		n.signal(pid, &proto.Unwatch{Watcher: n.ensureAddress().PID})
+	}
+	return err
+}
+
+func pidWatcherOf(ctx context.Context, pid *proto.PID) (*node, error) {
+	if pid == nil {
+		return nil, errors.New("actor: nil PID; pass the one to watch")
+	}
+	n, err := watcherOf(ctx, true)
+	if err == nil && n.cfg.system == nil {
+		return nil, fmt.Errorf("actor: %s is in no Proto.Actor system, so it cannot find a PID; spawn it WithSystem", n)
+	}
+	return n, err
+}
+
+func pidKey(pid *proto.PID) string { return pid.GetAddress() + "/" + pid.GetId() }
+
+func (n *node) unwatchPID(pid *proto.PID) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	_, watching := n.more().watchingPIDs[pidKey(pid)]
+	delete(n.rare.watchingPIDs, pidKey(pid))
+	return watching
+}
+
+// signal sends a system message. If there is no such process, the dead letter process answers.
+func (n *node) signal(to *proto.PID, msg any) {
+	process, _ := n.cfg.system.ProcessRegistry.Get(to)
+	process.SendSystemMessage(to, msg)
+}
+
+// Terminated implements mailbox.Watcher.
+func (n *node) Terminated(msg *proto.Terminated) {
+	t := Terminated{Actor: msg.Who.GetId(), PID: msg.Who}
+	if msg.Why == proto.TerminatedReason_AddressTerminated {
+		t.Cause = fmt.Errorf("actor: the connection to %s has ended, and %s may still be running", msg.Who.GetAddress(), t.Actor)
+	}
+	n.typed().push(func() {
+		if n.unwatchPID(t.PID) {
+			n.notice(t)
+		}
+	}, queue.Overflow)
 }

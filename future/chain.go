@@ -3,13 +3,6 @@ package future
 import (
 	"errors"
 	"fmt"
-	"sync/atomic"
-
-	"github.com/cloister-go/cloister/internal/await"
-	"github.com/cloister-go/cloister/internal/deadlock"
-	"github.com/cloister-go/cloister/internal/fault"
-	"github.com/cloister-go/cloister/internal/park"
-	"github.com/cloister-go/cloister/supervision"
 )
 
 var errNilCallback = errors.New("future: nil callback; pass a function")
@@ -22,6 +15,11 @@ var errNilCallback = errors.New("future: nil callback; pass a function")
 // time, in the order attached, on an ordinary goroutine. One that panics fails
 // the derived future with a *supervision.RemoteException, and is logged.
 // Canceling a derived future leaves f alone, and releases fn.
+//
+// A callback that an actor attaches runs in that actor's turn instead, so it may
+// use the actor's state: between messages, or while the actor awaits the derived
+// future. Its panic is the actor's failure. If the actor stops or restarts first,
+// it never runs, and the derived future fails with actor.ErrStopped.
 func Then[T, U any](f *Future[T], fn func(T) (U, error)) *Future[U] {
 	if fn == nil {
 		return Failed[U](errNilCallback)
@@ -70,76 +68,4 @@ func after(own, earlier error) error {
 		return own
 	}
 	return fmt.Errorf("%w (after: %w)", own, earlier)
-}
-
-// A derivation is the work behind a derived future: first its parent's, then the callback.
-type derivation[T, U any] struct {
-	out       Future[U]
-	parent    atomic.Pointer[await.Future[T]] // nil once the callback is due or canceled
-	callback  atomic.Pointer[park.Link]       // likewise
-	callbacks *await.Callbacks
-	finally   bool
-}
-
-func derive[T, U any](f *Future[T], finally bool, fn func(T, error) (U, error)) *Future[U] {
-	if f == nil {
-		return Failed[U](errNilFuture)
-	}
-	d := &derivation[T, U]{callbacks: f.inner.Callbacks(), finally: finally}
-	d.out.inner.Source = d
-	d.parent.Store(&f.inner)
-	callback := d.callbacks.Link(func() { d.run(fn) })
-	d.callback.Store(callback)
-	f.inner.Notify(callback)
-	return &d.out
-}
-
-// release lets go of the parent and the callback, and returns them to its first caller.
-func (d *derivation[T, U]) release() (parent *await.Future[T], callback *park.Link) {
-	if parent = d.parent.Swap(nil); parent != nil {
-		callback = d.callback.Swap(nil)
-	}
-	return parent, callback
-}
-
-func (d *derivation[T, U]) run(fn func(T, error) (U, error)) {
-	parent, _ := d.release()
-	out := &d.out.inner
-	if parent == nil {
-		return
-	}
-	v, err := parent.Result()
-	fault.Run(func() { out.Settle(fn(v, err)) }, func(ex *supervision.RemoteException) {
-		fault.Reporter(nil).Report("a future's callback", ex)
-		if !d.finally {
-			err = nil
-		}
-		out.Fail(after(ex, err))
-	})
-}
-
-func (d *derivation[T, U]) Cancel(cause error) {
-	if !d.finally {
-		if parent, callback := d.release(); parent != nil {
-			parent.Unwatch(callback)
-		}
-	}
-	d.out.inner.Fail(cause)
-}
-
-// source returns what the derived future is waiting for now, or nil.
-func (d *derivation[T, U]) source() deadlock.Source {
-	if parent := d.parent.Load(); parent != nil && !parent.Ready() {
-		return parent.Source
-	}
-	return d.callbacks
-}
-
-func (d *derivation[T, U]) Stuck(s *deadlock.Search) bool {
-	source := d.source()
-	return source != nil && source.Stuck(s) && !d.out.IsCompleted()
-}
-
-func (d *derivation[T, U]) Queued(caller *park.Caller, hops int) (await.Job, bool) {
-	return await.Queued(d.source(), caller, hops)
 }

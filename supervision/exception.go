@@ -18,6 +18,7 @@ const GoexitClass = "runtime.Goexit"
 // another thread or in another process. It does not change once made.
 type RemoteException struct {
 	class, message, stack string
+	actor, messageType    string
 	value                 any
 }
 
@@ -38,6 +39,21 @@ func (e *RemoteException) RemoteValue() any { return e.value }
 
 // RemoteStack returns the stack where it happened, up to 100 frames.
 func (e *RemoteException) RemoteStack() string { return e.stack }
+
+// Actor returns the name of the actor that failed, as its Ref prints it, or "" if the
+// failure was not an actor's.
+func (e *RemoteException) Actor() string { return e.actor }
+
+// MessageType returns the type of the message that the actor was handling, as %T prints
+// it, or "" if it failed elsewhere: in its constructor, a hook or a callback.
+func (e *RemoteException) MessageType() string { return e.messageType }
+
+// WithOrigin returns a copy of e with that Actor and MessageType.
+func (e *RemoteException) WithOrigin(actor, messageType string) *RemoteException {
+	dup := *e
+	dup.actor, dup.messageType = actor, messageType
+	return &dup
+}
 
 // Unwrap returns the panic value if it is an error, and otherwise nil.
 func (e *RemoteException) Unwrap() error {

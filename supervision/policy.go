@@ -1,10 +1,15 @@
 package supervision
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
 )
+
+// ErrTooManyRestarts is matched by the error of an actor that was stopped for exceeding its
+// policy's MaxRestarts. That error matches the last failure too.
+var ErrTooManyRestarts = errors.New("supervision: too many restarts")
 
 // A Directive is what becomes of a worker or actor that has failed. The message
 // that it failed on is never run again.
@@ -25,6 +30,7 @@ const (
 )
 
 // A Strategy says which children of the same parent restart with one that failed.
+// They stop one at a time, youngest first, and then start one at a time, oldest first.
 type Strategy int
 
 const (
@@ -37,7 +43,8 @@ const (
 )
 
 // A Policy decides what follows a failure. The zero Policy restarts the one that
-// failed, at once and without limit.
+// failed, without limit. It does so at once, unless an actor keeps failing without
+// handling any message, or its constructor fails: then it backs off, by up to a second.
 //
 // A pool never shrinks, so it uses only Decide, taking every answer but Resume
 // as Restart, and Backoff.
@@ -50,11 +57,15 @@ type Policy struct {
 	Strategy Strategy
 
 	// An actor that would restart more than MaxRestarts times within Window stops
-	// instead. A MaxRestarts of 0 is no limit; a Window of 0 is the actor's life.
+	// instead, and [ErrTooManyRestarts] is reported to its error handler. A
+	// MaxRestarts of 0 is no limit; a Window of 0 is the actor's life.
 	MaxRestarts int
 	Window      time.Duration
+	// EscalateLimit makes that stop a failure of the parent too, for the parent's
+	// policy to decide about. If it says Resume, the parent goes on without the child.
+	EscalateLimit bool
 
-	// Backoff delays restarts that follow one another.
+	// Backoff delays every restart, in place of the default.
 	Backoff Backoff
 }
 
@@ -65,6 +76,8 @@ func (p Policy) Validate() error {
 		return fmt.Errorf("supervision: unknown strategy %d; use OneForOne, OneForAll or RestForOne", p.Strategy)
 	case p.MaxRestarts < 0 || p.Window < 0:
 		return fmt.Errorf("supervision: %d restarts in %v is negative; use 0 for no limit", p.MaxRestarts, p.Window)
+	case p.EscalateLimit && p.MaxRestarts == 0:
+		return errors.New("supervision: EscalateLimit has no limit to escalate; set MaxRestarts")
 	case p.Backoff.Min < 0 || p.Backoff.Max < p.Backoff.Min || p.Backoff.Min == 0 && p.Backoff.Max > 0:
 		return fmt.Errorf("supervision: backoff from %v to %v; use 0 < Min <= Max, or leave both 0", p.Backoff.Min, p.Backoff.Max)
 	}
@@ -72,7 +85,7 @@ func (p Policy) Validate() error {
 }
 
 // A Backoff is a delay that doubles from Min to Max with each restart in a row.
-// The row ends when an instance lives longer than Max. The zero Backoff is no delay.
+// The row ends when an instance lives longer than Max.
 type Backoff struct{ Min, Max time.Duration }
 
 // Delay returns the wait before a restart that follows n others in a row. So

@@ -286,3 +286,16 @@ func TestShareTypeAppliesToClosuresAlreadySeen(t *testing.T) {
 	transfer.ShareType[configured]()
 	assert.Same(t, c, mustCopy(t, holding(c))())
 }
+
+func TestAVariableIsNotSharedForHavingAnErrorMethod(t *testing.T) {
+	var byReference codeError
+	byPointer := &codeError{}
+	for _, fn := range []func(){func() { byReference.code++ }, func() { byPointer.code++ }} {
+		assert.Contains(t, mustRefuse(t, fn).Fix, "transfer.Use")
+		mustCopy(t, transfer.Use(fn))()
+	}
+	assert.Zero(t, byReference.code+byPointer.code)
+
+	sentinel := errGone
+	assert.Same(t, errGone, mustCopy(t, func() *statusError { return sentinel })())
+}

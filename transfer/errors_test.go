@@ -222,3 +222,31 @@ func TestLongErrorChain(t *testing.T) {
 	require.True(t, errors.As(mustCopy(t, err), &got))
 	assert.NotSame(t, bottom, got)
 }
+
+// A limitError is used by value, so it has a new box each time it becomes an error.
+type limitError struct {
+	soft   bool
+	name   string
+	limit  *int
+	detail any
+}
+
+func (e limitError) Error() string { return e.name }
+
+var (
+	errLaidOut = limitError{name: "by the linker", limit: &[]int{1}[0]}
+	errMade    = limitError{soft: true, name: strconv.Itoa(1234), detail: newStatus(429)}
+)
+
+func TestASentinelDeclaredAsAStructStillMatches(t *testing.T) {
+	for _, sentinel := range []limitError{errLaidOut, errMade} {
+		assert.ErrorIs(t, mustCopy[error](t, sentinel), sentinel)
+		assert.ErrorIs(t, mustCopy[error](t, &fs.PathError{Err: fmt.Errorf("a: %w", sentinel)}), sentinel)
+	}
+
+	derived := errLaidOut
+	derived.detail = []int{1}
+	out := mustCopy[any](t, derived).(limitError)
+	assert.NotSame(t, derived.limit, out.limit)
+	assert.NotSame(t, &derived.detail.([]int)[0], &out.detail.([]int)[0])
+}

@@ -167,3 +167,30 @@ func TestTheValueThatArrivesCanHaveAFinalizer(t *testing.T) {
 		assert.NotPanics(t, func() { runtime.SetFinalizer(out, func(*twig) {}) })
 	}
 }
+
+// A lease clears its finalizer when it is closed, and a buffer sets one on first use.
+type (
+	lease  struct{ Name string }
+	buffer struct{ size, used, limit int }
+)
+
+func (l *lease) Close() { runtime.SetFinalizer(l, nil) }
+func (b *buffer) Grow() {
+	runtime.SetFinalizer(b, func(b *buffer) { b.size, b.used, b.limit = 0, 0, 0 })
+}
+
+// The runtime aborts if this test fails.
+func TestAnInnerObjectCanSetItsOwnFinalizer(t *testing.T) {
+	var src []any
+	for range 20 {
+		src = append(src, new(lease), new(buffer))
+	}
+	for range 5 {
+		out := mustCopy(t, src)
+		require.Equal(t, src, out)
+		for i := 0; i < len(out); i += 2 {
+			out[i].(*lease).Close()
+			out[i+1].(*buffer).Grow()
+		}
+	}
+}

@@ -163,7 +163,7 @@ func itemType(container types.Type) types.Type {
 func drivenMethods(iface types.Type) []string {
 	switch flow.TypeName(iface) {
 	case actorType:
-		return []string{"Receive", "OnIdle", "OnStop", "OnTerminated"}
+		return []string{"Receive", "OnDrain", "OnIdle", "OnStop", "OnTerminated"}
 	case protoActor + "Actor":
 		return []string{"Receive"}
 	}

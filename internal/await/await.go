@@ -74,10 +74,17 @@ func sleep(ctx context.Context, caller *park.Caller, goal watchable, source dead
 	if !goal.Watch(&w.Link) {
 		return park.Reason(ctx)
 	}
+	var turn *Turn
 	if inliner, ok := source.(Inliner); ok && caller != nil {
 		w.CanHelp = func() bool {
 			job, _ := inliner.Queued(caller, 0)
 			return job != nil
+		}
+		// An actor may be waiting for one of its own callbacks, which nobody else can run.
+		if turn = TurnOf(caller, false); turn != nil {
+			if turn.setSleeper(w); turn.countDue() > 0 && w.CanHelp() {
+				w.Wake()
+			}
 		}
 	}
 	err := w.Sleep(ctx, goal, source, rank)
@@ -85,7 +92,10 @@ func sleep(ctx context.Context, caller *park.Caller, goal watchable, source dead
 		goal.Unwatch(&w.Link)
 	}
 	w.Release()
-	if err == deadlock.ErrHelp { //nolint:errorlint // never wrapped
+	if turn != nil {
+		turn.setSleeper(nil)
+	}
+	if err == deadlock.ErrHelp || err == nil && turn != nil && turn.countDue() > 0 { //nolint:errorlint // never wrapped
 		offer(ctx, caller, source, InlineOnDeadlock)
 		return park.Reason(ctx)
 	}

@@ -86,7 +86,11 @@ type Reporter func(*supervision.RemoteException)
 // fails, both failures are logged.
 func (r Reporter) Report(where string, ex *supervision.RemoteException) {
 	if r == nil {
-		slog.Error("cloister: panic", "in", where, "class", ex.RemoteClass(), "panic", ex.RemoteMessage(), "stack", ex.RemoteStack())
+		attrs := []any{"in", where}
+		if ex.MessageType() != "" {
+			attrs = append(attrs, "message_type", ex.MessageType())
+		}
+		slog.Error("cloister: panic", append(attrs, "class", ex.RemoteClass(), "panic", ex.RemoteMessage(), "stack", ex.RemoteStack())...)
 		return
 	}
 	Run(func() { r(ex) }, func(own *supervision.RemoteException) {

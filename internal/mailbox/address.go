@@ -39,6 +39,9 @@ type Addressee interface {
 	Interrupt()
 }
 
+// A Watcher is an Addressee that watches other PIDs.
+type Watcher interface{ Terminated(*actor.Terminated) }
+
 // An Address is the Proto.Actor actor of a worker or actor, and implements actor.Mailbox
 // for it. Proto.Actor keeps its PID, its place in the registry and its watchers.
 //
@@ -101,9 +104,13 @@ func (a *Address) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatc
 
 // PostSystemMessage implements actor.Mailbox.
 func (a *Address) PostSystemMessage(msg any) {
-	switch msg.(type) {
+	switch msg := msg.(type) {
 	case *actor.Stop:
 		a.to.Interrupt()
+	case *actor.Terminated:
+		if watcher, ok := a.to.(Watcher); ok {
+			watcher.Terminated(msg)
+		}
 	case *actor.Started, *actor.Watch, *actor.Unwatch:
 		a.invoke(msg)
 	}

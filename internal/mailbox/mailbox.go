@@ -250,6 +250,10 @@ func (m *Mailbox) Guard(fn func(), caught func(*supervision.RemoteException)) {
 }
 
 func (m *Mailbox) report(ex *supervision.RemoteException, caught func(*supervision.RemoteException)) {
+	witness, _ := m.handler.(Witness)
+	if witness != nil {
+		ex = witness.Describe(ex)
+	}
 	first := true
 	if ex.RemoteClass() == supervision.GoexitClass {
 		// A Goexit passes through the Guard of every task on this stack.
@@ -261,7 +265,19 @@ func (m *Mailbox) report(ex *supervision.RemoteException, caught func(*supervisi
 	if caught != nil {
 		defer caught(ex)
 	}
-	if first {
+	switch {
+	case !first:
+	case witness != nil:
+		witness.Report(ex)
+	default:
 		m.reporter.Report(m.String(), ex)
 	}
+}
+
+// A Witness is a Handler that knows more of its failures than Guard does.
+type Witness interface {
+	// Describe returns ex with what the handler was doing.
+	Describe(ex *supervision.RemoteException) *supervision.RemoteException
+	// Report takes the place of the mailbox's Reporter.
+	Report(ex *supervision.RemoteException)
 }

@@ -1,18 +1,26 @@
 package mailbox
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"slices"
 
+	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/resolver"
 )
+
+// ErrStopped is actor.ErrStopped.
+var ErrStopped = errors.New("actor: stopped")
 
 // resources are what an incarnation holds and has to give up when it ends. Most have none.
 type resources struct {
 	locals []local // in order of creation
 	states []*resolver.Ownership
 	closed map[any]int // how often each key's value has been closed
+
+	callbacks *await.Turn
 }
 
 type local struct {
@@ -57,7 +65,8 @@ func (m *Mailbox) Adopt(o *resolver.Ownership) {
 	m.states = append(m.states, o)
 }
 
-// CloseResources closes the locals, newest first, and then abandons the States.
+// CloseResources closes the locals, newest first, and then drops the callbacks and abandons
+// the States.
 func (m *Mailbox) CloseResources() {
 	if m.resources == nil {
 		return
@@ -75,8 +84,11 @@ func (m *Mailbox) CloseResources() {
 			}
 		}, nil)
 	}
+	if m.callbacks != nil {
+		m.callbacks.Close(fmt.Errorf("%w: %s stopped or restarted before its callback could run", ErrStopped, m))
+	}
 	for _, o := range m.states {
-		o.Abandon()
+		o.HolderEnded()
 	}
 	m.resources = nil
 }

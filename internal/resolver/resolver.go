@@ -1,5 +1,5 @@
-// Package resolver is the inside of a future.State: the right to settle a future, which a
-// transfer moves.
+// Package resolver is the inside of a future.State and an actor.Reply: the right to settle a
+// future, which a transfer moves.
 package resolver
 
 import (
@@ -11,14 +11,13 @@ import (
 	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/park"
-	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
 )
 
 // Why a State cannot be used, and the outcome when nobody uses it.
 var (
 	ErrMoved     = errors.New("future: the State has already moved to another thread; make one State for each receiver")
-	ErrAbandoned = errors.New("future: the State was dropped, or its thread ended, before Complete or Fail was called")
+	ErrAbandoned = errors.New("future: the State or Reply was dropped, or its holder ended, before Complete or Fail was called")
 )
 
 func init() { deepcopy.RegisterMover(move) }
@@ -33,13 +32,22 @@ type Ownership struct {
 	state   *state
 	held    atomic.Bool
 	movable atomic.Bool
+	shelved atomic.Bool // it is back in a mailbox, which outlives the incarnation that adopted it
+}
+
+// An Outcome is what a Resolver settles.
+type Outcome interface {
+	Ready() bool
+	// Settle fails it, unless it is settled already.
+	Settle(error) bool
 }
 
 // state is what all the Resolvers of one future share, and that future's source.
 type state struct {
-	outcome  *promise.Outcome
-	future   any // the *await.Future[T] around outcome
+	outcome  Outcome
+	future   any // the *await.Future[T] around outcome; nil if shared
 	inBubble bool
+	holders  atomic.Int32                    // if shared, the Ownerships that are held
 	carrier  atomic.Pointer[deadlock.Source] // the task or actor that it was sent to
 	refusal  atomic.Pointer[error]           // why the last value could not be copied
 }
@@ -53,9 +61,30 @@ func New[T any](f *await.Future[T]) *Resolver {
 	return r
 }
 
+// NewShared returns a Resolver that can be sent any number of times, to any number of
+// receivers, and the source that waits for outcome depend on. Every copy keeps the right to
+// settle. What a send moves is the duty: outcome is abandoned once nobody has that.
+//
+// The first holder is holder, which may be nil.
+func NewShared(outcome Outcome, holder *park.Caller) (*Resolver, deadlock.Source) {
+	s := &state{outcome: outcome, inBubble: park.InBubble()}
+	r := s.grant()
+	if holder != nil {
+		s.carrier.Store(new(deadlock.Source(holder)))
+		holder.Owner.(adopter).Adopt(r.ownership)
+	}
+	return r, s
+}
+
+// Outcome returns what a shared Resolver settles.
+func (r *Resolver) Outcome() Outcome { return r.ownership.state.outcome }
+
+func (s *state) shared() bool { return s.future == nil }
+
 func (s *state) grant() *Resolver {
 	r := &Resolver{&Ownership{state: s}}
 	r.ownership.held.Store(true)
+	s.holders.Add(1)
 	if !s.inBubble {
 		runtime.AddCleanup(r, (*Ownership).Abandon, r.ownership)
 	}
@@ -99,7 +128,11 @@ func (r *Resolver) Refused(err error) { r.ownership.state.refusal.Store(&err) }
 
 // Abandon fails the future, unless it has been settled or the Resolver has moved on.
 func (o *Ownership) Abandon() {
-	if !o.held.Load() {
+	if o.state.shared() {
+		if !o.held.Swap(false) || o.state.holders.Add(-1) > 0 {
+			return
+		}
+	} else if !o.held.Load() {
 		return
 	}
 	err := ErrAbandoned
@@ -109,14 +142,31 @@ func (o *Ownership) Abandon() {
 	o.state.outcome.Settle(err)
 }
 
+// HolderEnded is Abandon, unless the Resolver is shelved.
+func (o *Ownership) HolderEnded() {
+	if !o.shelved.Load() {
+		o.Abandon()
+	}
+}
+
 // Discharged reports whether Abandon would do nothing.
 func (o *Ownership) Discharged() bool { return !o.held.Load() || o.state.outcome.Ready() }
 
 // moved holds both Resolvers: while the move can be undone, the collection of either would
 // abandon the future.
-type moved struct{ from, to *Resolver }
+type moved struct {
+	from, to *Resolver
+	extra    bool // from is shared, and had passed on its duty already
+}
 
 func move(src *Resolver) (*Resolver, deepcopy.Effect, error) {
+	if o := src.ownership; o.state.shared() {
+		m := &moved{from: src, to: o.state.grant(), extra: !o.held.Swap(false)}
+		if !m.extra {
+			o.state.holders.Add(-1)
+		}
+		return m.to, m, nil
+	}
 	if o := src.ownership; !o.movable.Load() || !o.held.CompareAndSwap(true, false) {
 		return nil, nil, ErrMoved
 	}
@@ -125,7 +175,9 @@ func move(src *Resolver) (*Resolver, deepcopy.Effect, error) {
 }
 
 func (m *moved) Undo() {
-	if m.to.ownership.held.CompareAndSwap(true, false) {
+	if m.extra {
+		m.to.ownership.Abandon()
+	} else if m.to.ownership.held.CompareAndSwap(true, false) {
 		m.from.ownership.held.Store(true)
 	}
 	runtime.KeepAlive(m)
@@ -149,10 +201,19 @@ func Deliver(r *deepcopy.Receipt, caller *park.Caller) {
 	if r == nil || caller == nil {
 		return
 	}
-	if holder, ok := caller.Owner.(interface{ Adopt(*Ownership) }); ok {
-		each(r, holder.Adopt)
+	if holder, ok := caller.Owner.(adopter); ok {
+		each(r, func(o *Ownership) {
+			o.shelved.Store(false)
+			holder.Adopt(o)
+		})
 	}
 }
+
+// An adopter answers for Resolvers until it ends.
+type adopter interface{ Adopt(*Ownership) }
+
+// Shelve undoes Deliver, for a message that will be delivered again.
+func Shelve(r *deepcopy.Receipt) { each(r, func(o *Ownership) { o.shelved.Store(true) }) }
 
 // Abandon fails the futures of Resolvers that moved but will never be delivered.
 func Abandon(r *deepcopy.Receipt) { each(r, (*Ownership).Abandon) }

@@ -25,7 +25,7 @@ func init() {
 
 func newPlan(t reflect.Type) *plan {
 	findConstants()
-	return &plan{Type: layout.Describe(t), epoch: rules.Epoch()}
+	return &plan{Type: layout.Describe(t), epoch: rules.Epoch(), ownAllocation: mayHaveFinalizer(t)}
 }
 
 // build fills in p, once. It recurs only into types that p holds in place.

@@ -244,7 +244,7 @@ func (w *walker) copyHeld(p *plan, data unsafe.Pointer) unsafe.Pointer {
 	case p.only(opSlice) && isBare((*layout.Slice)(data)):
 		return data
 	case w.tree && !w.inKey && p.Size > 0:
-		if p.nests && !w.Seen.Claim(uintptr(data), uintptr(data)+p.Size) {
+		if p.tracksBoxes() && !w.Seen.Claim(uintptr(data), uintptr(data)+p.Size) {
 			w.leaveTree()
 			return data
 		}
@@ -255,13 +255,13 @@ func (w *walker) copyHeld(p *plan, data unsafe.Pointer) unsafe.Pointer {
 		w.fill(p, box, data)
 		return box
 	}
-	if p.nests {
+	if p.tracksBoxes() {
 		if known := w.Regions.Find(&p.Type, data, walk.Boxed); known != nil {
 			return known.Dst
 		}
 	}
 	box := w.heap.New(&p.Type, 1)
-	if p.nests {
+	if p.tracksBoxes() {
 		w.Regions.Add(&p.Type, data, box, walk.Boxed)
 		w.schedule(p, box, data, walk.Single)
 	} else {

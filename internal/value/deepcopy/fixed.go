@@ -26,21 +26,21 @@ const (
 const maxBoxes = 64
 
 // needs returns what the closure fn calls for, and the capture that needs Use.
-func (c *closurePlan) needs(fn unsafe.Pointer, budget *int) (needs, *op) {
+func (c *closurePlan) needs(fn unsafe.Pointer, j *judging) (needs, *op) {
 	if c.plan == nil {
 		return needsTrust, nil
 	}
-	s := captureScan{funcs: *budget}
+	s := captureScan{judging: j}
 	culprit := s.value(c.plan, fn)
-	if *budget = s.funcs; culprit != nil {
+	if culprit != nil {
 		s.needs |= needsUse
 	}
 	return s.needs, culprit
 }
 
 type captureScan struct {
+	*judging
 	needs needs
-	funcs int // how many more may be judged
 	boxes int
 }
 
@@ -75,7 +75,8 @@ func (s *captureScan) fixed(o *op, v unsafe.Pointer) bool {
 	case opInterface, opPrivateInterface:
 		return s.held(o, (*layout.Interface)(v))
 	case opErrorPointer:
-		return keepsIdentity(o.self, layout.Load(v))
+		// Outside an interface it is ordinary data, or a variable captured by reference.
+		return o.self.isSentinel(layout.Load(v))
 	case opPointer, opPrivatePointer:
 		return layout.Load(v) == nil || o.elem.Size == 0 && o.elem.flat
 	case opSlice, opPrivateSlice, opMap, opMove, opRefuseNonNil, opAtomicPointer, opWeak:
@@ -96,7 +97,7 @@ func (s *captureScan) function(fn unsafe.Pointer) {
 	inner := needsWalk
 	if s.funcs > 0 {
 		s.funcs--
-		inner = judge(fn, &s.funcs).needs
+		inner = s.judge(fn).needs
 	}
 	if inner&(needsUse|needsTrust) != 0 {
 		inner = needsWalk
@@ -109,7 +110,7 @@ func (s *captureScan) held(o *op, v *layout.Interface) bool {
 		return true
 	}
 	p := plans.Held(o.typ, *v)
-	if p.asIs || p.IsError && !p.plain && keepsIdentity(p, v.Data) {
+	if p.asIs || p.IsError && !p.plain && s.keepsIdentity(p, v.Data) {
 		return true
 	}
 	if s.boxes++; s.boxes > maxBoxes {
@@ -121,7 +122,9 @@ func (s *captureScan) held(o *op, v *layout.Interface) bool {
 	return s.value(p, v.Data) == nil
 }
 
-// keepsIdentity is [walker.keepsIdentity] outside a transfer.
-func keepsIdentity(p *plan, data unsafe.Pointer) bool {
-	return p.asIs || !new(errorGraph).mutable(p, data)
+func (j *judging) keepsIdentity(p *plan, data unsafe.Pointer) bool {
+	if j.errors == nil {
+		j.errors = new(errorGraph)
+	}
+	return !j.errors.mutable(p, data)
 }

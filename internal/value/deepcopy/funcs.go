@@ -54,9 +54,14 @@ type verdict struct {
 	culprit *op // with needsUse, the first capture that can change
 }
 
-// judge decides on the function with the descriptor fn. It looks at no more than
-// *budget of the functions that fn captures.
-func judge(fn unsafe.Pointer, budget *int) (v verdict) {
+// A judging is what one verdict shares with those on the functions that it captures.
+type judging struct {
+	funcs  int         // how many more may be judged
+	errors *errorGraph // the transfer's, if there is one
+}
+
+// judge decides on the function with the descriptor fn.
+func (j *judging) judge(fn unsafe.Pointer) (v verdict) {
 	if isPlain(fn) {
 		return v
 	}
@@ -72,7 +77,7 @@ func judge(fn unsafe.Pointer, budget *int) (v verdict) {
 	if v.closure.flat {
 		return v
 	}
-	if v.needs, v.culprit = v.closure.needs(fn, budget); v.needs != 0 {
+	if v.needs, v.culprit = v.closure.needs(fn, j); v.needs != 0 {
 		if v.mark = markOf(fn); v.mark == trusted {
 			v.needs = 0
 		}
@@ -85,8 +90,7 @@ func judge(fn unsafe.Pointer, budget *int) (v verdict) {
 const nestedFuncs = 8
 
 func needsOf(fn unsafe.Pointer) needs {
-	budget := nestedFuncs
-	return judge(fn, &budget).needs
+	return (&judging{funcs: nestedFuncs}).judge(fn).needs
 }
 
 // Stateless reports whether every use of fn, a func, can share one copy of it.
@@ -106,8 +110,8 @@ func CheckFunc[F any](fn F) error {
 	if Stateless(fn) {
 		return nil
 	}
-	d, budget := closure.Descriptor(fn), nestedFuncs
-	err := judge(d, &budget).refusal(t, d)
+	d := closure.Descriptor(fn)
+	err := (&judging{funcs: nestedFuncs}).judge(d).refusal(t, d)
 	err.Path, err.Fix = "function", fixWhereNotCopied
 	return rules.Publish(err)
 }
@@ -115,8 +119,7 @@ func CheckFunc[F any](fn F) error {
 // copyFunc returns the copy of the function fn, of type t. The copy of one that
 // was given to Use can be sent on in the same way, unless it is only to be called.
 func (w *walker) copyFunc(t reflect.Type, fn unsafe.Pointer, onlyCalled bool) unsafe.Pointer {
-	budget := nestedFuncs
-	v := judge(fn, &budget)
+	v := (&judging{nestedFuncs, &w.errors}).judge(fn)
 	switch {
 	case v.needs == 0, v.needs == needsText && w.recopy:
 		return fn
@@ -172,7 +175,7 @@ func InspectFunc(t reflect.Type, fn unsafe.Pointer, inUse bool) (Closure, *rules
 		v.closure = compileClosure(fn)
 	}
 	c := Closure{Used: v.mark == used}
-	v.needs, v.culprit = v.closure.needs(fn, new(int))
+	v.needs, v.culprit = v.closure.needs(fn, new(judging))
 	if v.needs&needsTrust != 0 || v.needs&needsUse != 0 && !c.Used && !inUse {
 		return c, v.refusal(t, fn)
 	}

@@ -27,6 +27,9 @@ type plan struct {
 	asIs  bool // it always crosses untouched
 	nests bool // its box holds further interfaces, so boxes can form a graph
 
+	// ownAllocation says that a pointer to one must point to the start of an allocation.
+	ownAllocation bool
+
 	// strings has the offset of each string of a lone plan: a plain one with few.
 	strings []uintptr
 
@@ -45,6 +48,9 @@ type plan struct {
 
 // raw reports whether values can be copied as plain bytes.
 func (p *plan) raw() bool { return p.flat && p.PointerFree }
+
+// tracksBoxes reports whether a box that is met twice must be copied only once.
+func (p *plan) tracksBoxes() bool { return p.nests || p.Size > maxShared }
 
 // only reports whether the whole plan is one operation of the given kind.
 func (p *plan) only(kind opKind) bool {

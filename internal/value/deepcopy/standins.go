@@ -67,14 +67,26 @@ func (w *walker) standInFor(v heldValue) error {
 	return standIn
 }
 
-// canCopy makes a trial copy of an error, which moves nothing.
+// canCopy makes a trial copy of an error, which moves nothing. One trial goes on
+// until it is refused, so what many errors refer to is not copied for each.
 func (w *walker) canCopy(v heldValue) bool {
-	trial := walkers.Get().(*walker)
-	defer trial.release()
+	if w.trial == nil {
+		w.trial = walkers.Get().(*walker)
+	}
+	trial := w.trial
 	trial.replace, trial.recopy, trial.receivers = replaceInTrial, w.recopy, w.receivers
 	trial.copyHeld(v.plan, v.data)
-	trial.drain(0)
-	return trial.Err == nil
+	if trial.drain(0); trial.Err != nil {
+		w.endTrial()
+	}
+	return w.trial != nil
+}
+
+func (w *walker) endTrial() {
+	if w.trial != nil {
+		w.trial.release()
+		w.trial = nil
+	}
 }
 
 // matcherLike returns an error of err's type with only its numbers and strings,

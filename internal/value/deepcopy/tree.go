@@ -2,6 +2,7 @@ package deepcopy
 
 import (
 	"math/bits"
+	"reflect"
 	"unsafe"
 
 	"github.com/cloister-go/cloister/internal/value/rules"
@@ -35,6 +36,15 @@ func (w *walker) leaveTree() {
 	if w.Err == nil {
 		w.Err = &notATree
 	}
+}
+
+// mayHaveFinalizer reports whether a t may set or clear a finalizer on itself, as a
+// Close method often does. The runtime aborts if that object is part of a larger
+// allocation. It takes a method with a pointer receiver, and neither generated
+// messages nor the standard types that can be copied have such a method.
+func mayHaveFinalizer(t reflect.Type) bool {
+	return reflect.PointerTo(t).NumMethod() > t.NumMethod() &&
+		rules.Library(t.PkgPath()) != rules.Std && !rules.IsProtoMessage(rules.Reflect(t))
 }
 
 // A batch is the allocator of a tree pass.
@@ -103,7 +113,7 @@ func (w *walker) branch(p *plan, src unsafe.Pointer, n int, size uintptr) unsafe
 	w.batch.spend(size)
 	// The object that the receiver is handed has an allocation to itself, so that it
 	// is freed on its own and can be given a finalizer.
-	alone := size > maxShared || w.depth == 0 && n == walk.Single
+	alone := size > maxShared || n == walk.Single && (w.depth == 0 || p.ownAllocation)
 	if p.bulk != nil {
 		if alone {
 			return p.bulk(src, size)

@@ -32,6 +32,7 @@ type walker struct {
 	receivers map[heldValue]bool // of those methods
 	text      textArena
 	standIns  map[heldValue]error // nil for an error that can be copied
+	trial     *walker             // see canCopy
 
 	// What earlier passes have learned.
 	moves        moveLog
@@ -158,6 +159,7 @@ func (w *walker) endPass() {
 	}
 	w.text.endPass()
 	w.waiters, w.standIns = nil, nil
+	w.endTrial()
 	w.depth, w.methods = 0, 0
 	w.inKey, w.inUse, w.tree = false, false, false
 	w.batch.release()

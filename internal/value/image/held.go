@@ -51,6 +51,30 @@ func (f *Finder) Held(p unsafe.Pointer) bool {
 	return false
 }
 
+// Holders returns the addresses of the words of package variables that held p when
+// they were first seen to be set.
+func Holders(p unsafe.Pointer) (words []uintptr) {
+	if firstModule() != nil {
+		for _, word := range currentIndex().set[uintptr(p)] {
+			words = append(words, uintptr(word))
+		}
+	}
+	return words
+}
+
+// VariableEquals reports whether package variables have, at addr, the size bytes at p.
+//
+//go:norace
+//go:nocheckptr
+func VariableEquals(addr uintptr, p unsafe.Pointer, size uintptr) bool {
+	for i := range size {
+		if at := Pointer(addr + i); !IsVariable(at) || *(*byte)(at) != *(*byte)(unsafe.Add(p, i)) {
+			return false
+		}
+	}
+	return true
+}
+
 // holds reports whether one of the words holds p.
 func holds(words []unsafe.Pointer, p unsafe.Pointer) bool {
 	for _, word := range words {
@@ -65,7 +89,7 @@ func holds(words []unsafe.Pointer, p unsafe.Pointer) bool {
 // that each was seen to hold. It keeps nothing alive, and is never written once
 // it is published.
 type index struct {
-	set      map[uintptr][]unsafe.Pointer // leaves out pointers into a module
+	set      map[uintptr][]unsafe.Pointer // leaves out pointers to constants
 	unset    []unsafe.Pointer             // words that have only been seen nil
 	last     *Module                      // the last module covered
 	complete bool                         // every package had been initialised
@@ -139,7 +163,7 @@ func (x *index) add(word unsafe.Pointer) {
 	switch p := load(word); {
 	case p == 0:
 		x.unset = append(x.unset, word)
-	case ModuleOf(p) == nil:
+	case !IsConstant(p):
 		x.set[p] = append(slices.Clip(x.set[p]), word)
 	}
 }

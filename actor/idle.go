@@ -1,0 +1,65 @@
+package actor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/cloister-go/cloister/internal/option"
+	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/queue"
+)
+
+// An Idler is an actor that decides for itself what follows its [WithIdleTimeout].
+type Idler interface {
+	// OnIdle is called as Receive is, each time that the timeout passes with nothing to do.
+	OnIdle(ctx context.Context)
+}
+
+// WithIdleTimeout stops an actor, as [Ref.Stop] does, once it has had no message or callback for
+// d. An [Idler] gets a call instead. The default, and 0, is no timeout.
+func WithIdleTimeout(d time.Duration) Option {
+	return option.Only("WithIdleTimeout", func(c *config) error {
+		if c.idleTimeout = d; d < 0 {
+			return fmt.Errorf("actor: idle timeout of %v; use a positive one, or 0 for none", d)
+		}
+		return nil
+	}, forActor)
+}
+
+// startIdleTimer gives an instance its timer. Messages do not reset that, but only note the time.
+func (n *node) startIdleTimer() {
+	a, life := n.ensureAgenda(), n.box.Context()
+	check := func() {
+		if n.box.Context() == life {
+			n.checkIdle()
+		}
+	}
+	a.lastActive = park.Now()
+	a.idleTimer = time.AfterFunc(n.cfg.idleTimeout, func() { n.typed().push(check, queue.Overflow) })
+}
+
+// noteActivity restarts the wait for the idle timeout.
+func (a *agenda) noteActivity() {
+	if a != nil && a.idleTimer != nil {
+		a.lastActive = park.Now()
+	}
+}
+
+func (n *node) checkIdle() {
+	a, timeout := n.agenda, n.cfg.idleTimeout
+	if n.typed().Len() > 0 {
+		a.noteActivity()
+	}
+	if left := timeout - (park.Now() - a.lastActive); left > 0 {
+		a.idleTimer.Reset(left)
+		return
+	}
+	hook, ok := n.typed().actor().(Idler)
+	if !ok {
+		n.drain()
+		return
+	}
+	defer a.idleTimer.Reset(timeout)
+	n.box.Guard(func() { hook.OnIdle(n.box.Context()) }, n.box.Fail)
+}

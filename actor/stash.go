@@ -1,0 +1,107 @@
+package actor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/resolver"
+)
+
+// Stash puts aside the message that the calling actor is handling, as it is when the handler
+// returns, until [UnstashAll]. An asker goes on waiting. The value that the handler returns is
+// ignored and its error goes to [WithErrorHandler]; if it panics, the message is not kept.
+//
+// The stash outlives a restart. If the actor stops, its requests fail with [ErrStopped] and its
+// other messages become dead letters. It holds as many as the mailbox, and then Stash returns
+// [ErrStashFull], so a handler can end with
+//
+//	return zero, actor.Stash(ctx)
+func Stash(ctx context.Context) error {
+	n, err := undecided(ctx, "Stash")
+	if err != nil {
+		return err
+	}
+	a, limit := n.ensureAgenda(), n.typed().capacity()
+	if len(a.stash) >= limit {
+		a.stash = slices.DeleteFunc(a.stash, stashed.dropIfUnwanted)
+	}
+	if len(a.stash) >= limit {
+		return fmt.Errorf("%w (%s has %d)", ErrStashFull, n, limit)
+	}
+	a.fate = putAside
+	return nil
+}
+
+// UnstashAll has the calling actor handle the messages in its stash next, oldest first, before
+// those in its mailbox. A constructor, a hook or a callback can call it too.
+func UnstashAll(ctx context.Context) error {
+	n, err := calling(ctx, "UnstashAll")
+	if err == nil && n.agenda != nil && len(n.agenda.stash) > 0 {
+		a := n.agenda
+		a.unstashed, a.stash = append(a.stash, a.unstashed...), nil
+	}
+	return err
+}
+
+// stashed is a message in a stash.
+type stashed interface {
+	handle()
+	// drop is process.drop.
+	drop(why error) (untold bool)
+	// dropIfUnwanted drops a request whose asker has given up.
+	dropIfUnwanted() bool
+}
+
+type stashedEnvelope[M, R any] struct {
+	to *process[M, R]
+	envelope[M, R]
+}
+
+func (p *process[M, R]) stash(e *envelope[M, R]) {
+	if e.delivery != nil && e.note != nil {
+		resolver.Shelve(e.note.receipt)
+	}
+	p.agenda.stash = append(p.agenda.stash, &stashedEnvelope[M, R]{p, *e})
+}
+
+func (s *stashedEnvelope[M, R]) handle()             { s.to.handle(&s.envelope) }
+func (s *stashedEnvelope[M, R]) drop(why error) bool { return s.to.drop(s.envelope, why) }
+
+func (s *stashedEnvelope[M, R]) dropIfUnwanted() bool {
+	unwanted := s.delivery != nil && s.isRequest() && s.ctx.Err() != nil
+	if unwanted {
+		s.drop(park.Reason(&s.ctx))
+	}
+	return unwanted
+}
+
+// handleUnstashed handles the next message that has left the stash, if there is one.
+func (a *agenda) handleUnstashed() bool {
+	if len(a.unstashed) == 0 {
+		return false
+	}
+	next := takeFirst(&a.unstashed)
+	next.handle()
+	return true
+}
+
+// dropStash returns the number of dead letters that nobody has been told of.
+func (a *agenda) dropStash(why error) (untold int) {
+	a.stash, a.unstashed = append(a.stash, a.unstashed...), nil
+	for len(a.stash) > 0 {
+		if takeFirst(&a.stash).drop(why) {
+			untold++
+		}
+	}
+	return untold
+}
+
+func takeFirst(list *[]stashed) stashed {
+	first := (*list)[0]
+	if (*list)[0], *list = nil, (*list)[1:]; len(*list) == 0 {
+		*list = nil
+	}
+	return first
+}
