@@ -49,6 +49,7 @@ func TestAWorkerLeavesCtrlCToItsParentAndHasItsArgumentsAndEnvironment(t *testin
 	require.NoError(t, syscall.Kill(worker, syscall.SIGINT))
 	if cmdline, err := os.ReadFile("/proc/" + strconv.Itoa(worker) + "/cmdline"); err == nil {
 		assert.Equal(t, strings.Join(os.Args, "\x00")+"\x00", string(cmdline))
+		assert.Equal(t, testutil.Must(os.ReadFile("/proc/self/comm")), testutil.Must(os.ReadFile("/proc/"+strconv.Itoa(worker)+"/comm")))
 		environ := testutil.Must(os.ReadFile("/proc/" + strconv.Itoa(worker) + "/environ"))
 		assert.ElementsMatch(t, append(os.Environ(), "CLOISTER_WORKER=1", ""), strings.Split(string(environ), "\x00"))
 	}

@@ -15,6 +15,9 @@ func (o *origin) locate() (err error) {
 	return err
 }
 
+// takeName has nothing to do: a worker is started by the name of the program.
+func takeName() {}
+
 // scratchFile returns a private file that has no name.
 func scratchFile() (*os.File, error) {
 	f, err := os.CreateTemp("", "cloister")

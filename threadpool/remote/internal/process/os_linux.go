@@ -1,6 +1,7 @@
 package process
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -18,6 +19,13 @@ func (o *origin) locate() error {
 	o.held = append(o.held, os.NewFile(uintptr(fd), "."))
 	o.path, o.dir = "/proc/self/exe", fmt.Sprint("/proc/self/fd/", fd)
 	return nil
+}
+
+// takeName has ps and the system's log show the program's name for a worker, and not "exe".
+func takeName() {
+	if name, err := os.ReadFile(fmt.Sprint("/proc/", os.Getppid(), "/comm")); err == nil {
+		_ = os.WriteFile("/proc/self/comm", bytes.TrimSpace(name), 0) // it is only a label
+	}
 }
 
 // scratchFile returns a file that exists only in memory.

@@ -77,6 +77,8 @@ func settle(umask *atomic.Uint64) {
 	// the programs that tasks run.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 
+	takeName()
+
 	// Reading the mask means replacing it, which is safe only this early in a process.
 	umask.CompareAndSwap(0, uint64(unix.Umask(0o077))+1)
 	unix.Umask(int(umask.Load() - 1))
