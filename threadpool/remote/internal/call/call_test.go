@@ -94,3 +94,12 @@ func FuzzFailure(f *testing.F) {
 		require.NotErrorIs(t, err, errPrivate)
 	})
 }
+
+func BenchmarkRun(b *testing.B) {
+	double := func(_ context.Context, n int) (int, error) { return 2 * n, nil }
+	body, buf := testutil.Must(call.ForProcesses.Encode(double, new(1))).(*call.Call).Body.Data, make([]byte, 0, 8)
+	b.ReportAllocs()
+	for b.Loop() {
+		testutil.Must(call.ForProcesses.Run(b.Context(), body, func() {}, buf))
+	}
+}

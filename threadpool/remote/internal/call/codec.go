@@ -5,7 +5,6 @@ package call
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"sync"
 
 	"github.com/cloister-go/cloister/internal/transport"
@@ -13,13 +12,16 @@ import (
 )
 
 // A Codec is the pool.Codec of one kind of peer.
-type Codec struct{ format wire.Format }
+type Codec struct {
+	format    wire.Format
+	constants table[uintptr, *Function] // functions that capture nothing, by layout.FuncID
+}
 
 var (
 	// ForProcesses names functions, types and sentinels by their place in the executable.
-	ForProcesses = &Codec{wire.Format{Limit: transport.MaxValueSize, Alloc: transport.Alloc, SameProgram: true}}
+	ForProcesses = &Codec{format: wire.Format{Limit: transport.MaxValueSize, Alloc: transport.Alloc, SameProgram: true}}
 	// ForNodes knows only what is registered, and accepts bytes from anyone.
-	ForNodes = &Codec{wire.Format{Limit: transport.MaxValueSize, Alloc: transport.Alloc}}
+	ForNodes = &Codec{format: wire.Format{Limit: transport.MaxValueSize, Alloc: transport.Alloc}}
 )
 
 // A Call is an encoded function and argument: the payload of a pool.Request.
@@ -63,30 +65,26 @@ func (c *Codec) Decode(_ any, data []byte, result any) error {
 // Run runs an encoded call, and appends its encoded result to buf. Once it has no more
 // use for body, which is before the task starts, it calls done.
 func (c *Codec) Run(ctx context.Context, body []byte, done func(), buf []byte) ([]byte, error) {
-	f, value, err := c.open(body)
-	if done(); err != nil {
-		return nil, err
-	}
-	result, err := f.invoke(ctx, value)
+	fields := transport.Fields{Rest: body}
+	f, err := c.functionNamed(&fields)
 	if err != nil {
+		done()
 		return nil, err
 	}
-	if buf, err = c.format.Append(buf, result); err != nil {
+	fr := f.frames.Get().(*frame)
+	err = c.format.Decode(fields.Rest, fr.value)
+	if done(); err != nil {
+		return nil, fmt.Errorf("remote: the task's argument: %w", err)
+	}
+	if err := fr.invoke(ctx); err != nil {
+		return nil, err
+	}
+	if buf, err = c.format.Append(buf, fr.result); err != nil {
 		return nil, fmt.Errorf("%w (in the result)", err)
 	}
+	fr.clear()
+	f.frames.Put(fr)
 	return buf, nil
-}
-
-func (c *Codec) open(body []byte) (f *Function, value reflect.Value, err error) {
-	fields := transport.Fields{Rest: body}
-	if f, err = c.functionNamed(&fields); err != nil {
-		return nil, value, err
-	}
-	value = reflect.New(f.value)
-	if err := c.format.Decode(fields.Rest, value.Interface()); err != nil {
-		return nil, value, fmt.Errorf("remote: the task's argument: %w", err)
-	}
-	return f, value.Elem(), nil
 }
 
 // EncodeError is [transport.EncodeError] in the codec's format.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"runtime"
+	"sync"
 
 	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/internal/value/image"
@@ -24,14 +25,18 @@ type Function struct {
 	header []byte
 	fn     reflect.Value // zero for a closure
 	value  reflect.Type
-	lone   bool // value is the one parameter, and not a struct
+	lone   bool      // value is the one parameter, and not a struct
+	frames sync.Pool // of *frame
 }
 
 // newFunction describes the calls of fn, of type t. For closures fn is the zero Value.
-func newFunction(t reflect.Type, fn reflect.Value, header []byte) Function {
+func newFunction(t reflect.Type, fn reflect.Value, header []byte) *Function {
+	f := &Function{header: header, fn: fn}
+	f.frames.New = func() any { return f.newFrame(t) }
 	params := parameters(t)
-	if fn.IsValid() && len(params) == 1 {
-		return Function{header: header, fn: fn, value: params[0], lone: true}
+	if f.lone = fn.IsValid() && len(params) == 1; f.lone {
+		f.value = params[0]
+		return f
 	}
 	var fields []reflect.StructField
 	if !fn.IsValid() {
@@ -40,7 +45,8 @@ func newFunction(t reflect.Type, fn reflect.Value, header []byte) Function {
 	for i, name := range []string{"Env", "Arg"}[2-len(params):] {
 		fields = append(fields, reflect.StructField{Name: name, Type: params[i]})
 	}
-	return Function{header: header, fn: fn, value: reflect.StructOf(fields)}
+	f.value = reflect.StructOf(fields)
+	return f
 }
 
 // parameters returns those of a task, without its context: none for Go, and two for MapWith.
@@ -72,26 +78,48 @@ func (f *Function) pack(fn, arg any) any {
 	return packed.Interface()
 }
 
-// invoke calls the function with a decoded value, and returns a pointer to its result.
-func (f *Function) invoke(ctx context.Context, value reflect.Value) (result any, err error) {
-	fn, args := f.fn, append(make([]reflect.Value, 0, 3), reflect.ValueOf(&ctx).Elem())
+// A frame is the memory for one call at a time.
+type frame struct {
+	ctx           context.Context
+	value, result any // pointers to the cells that are decoded and encoded
+	fn            reflect.Value
+	args          []reflect.Value // ctx, and the parameters in the value's cell
+}
+
+func (f *Function) newFrame(t reflect.Type) *frame {
+	value := reflect.New(f.value)
+	fr := &frame{value: value.Interface(), result: reflect.New(t.Out(0)).Interface(), fn: f.fn}
+	fr.args = append(fr.args, reflect.ValueOf(&fr.ctx).Elem())
 	if f.lone {
-		args = append(args, value)
+		fr.args = append(fr.args, value.Elem())
+		return fr
 	}
-	for i := 0; !f.lone && i < value.NumField(); i++ {
-		if fn.IsValid() {
-			args = append(args, value.Field(i))
+	for _, field := range value.Elem().Fields() {
+		if fr.fn.IsValid() {
+			fr.args = append(fr.args, field)
 		} else {
-			fn = value.Field(i)
+			fr.fn = field
 		}
 	}
-	out := fn.Call(args)
+	return fr
+}
+
+// invoke calls the function with the decoded value, and leaves its result in the frame.
+func (fr *frame) invoke(ctx context.Context) error {
+	fr.ctx = ctx
+	out := fr.fn.Call(fr.args)
 	if !out[1].IsNil() {
-		return nil, out[1].Interface().(error)
+		return out[1].Interface().(error)
 	}
-	boxed := reflect.New(out[0].Type())
-	boxed.Elem().Set(out[0])
-	return boxed.Interface(), nil
+	reflect.ValueOf(fr.result).Elem().Set(out[0])
+	return nil
+}
+
+// clear lets go of what the last call has left.
+func (fr *frame) clear() {
+	fr.ctx = nil
+	reflect.ValueOf(fr.value).Elem().SetZero()
+	reflect.ValueOf(fr.result).Elem().SetZero()
 }
 
 // A placeKey identifies a function of the executable, or all closures with one code.
@@ -116,12 +144,23 @@ func functionAt(key placeKey) (*Function, error) {
 	}
 	header := transport.AppendNumber(transport.AppendNumber(transport.AppendString(nil, ""), uint64(key.typ)), uint64(key.fn))
 	f := newFunction(t, fn, header)
-	byPlace.add(key, &f)
-	return &f, nil
+	byPlace.add(key, f)
+	return f, nil
 }
 
 // functionOf decides how fn is named to a peer.
 func (c *Codec) functionOf(fn any) (*Function, error) {
+	if f := c.constants.load()[layout.FuncID(fn)]; f != nil {
+		return f, nil
+	}
+	f, err := c.name(fn)
+	if id := layout.FuncID(fn); err == nil && image.Constants().Has(id) {
+		c.constants.add(id, f)
+	}
+	return f, err
+}
+
+func (c *Codec) name(fn any) (*Function, error) {
 	v, id := reflect.ValueOf(fn), layout.FuncID(fn)
 	var key placeKey
 	if c.format.SameProgram {
@@ -133,7 +172,7 @@ func (c *Codec) functionOf(fn any) (*Function, error) {
 		return functionAt(key)
 	}
 	if r := byFunc.load()[id]; r != nil {
-		return &r.Function, nil
+		return r.Function, nil
 	}
 	if key.code = v.Pointer(); key.typ != 0 && image.PlaceOf(key.code) != 0 {
 		return functionAt(key)

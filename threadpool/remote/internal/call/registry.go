@@ -19,7 +19,7 @@ var ErrNotRegistered = errors.New("remote: the task is not registered")
 
 // A registration is a function that peers may call by name.
 type registration struct {
-	Function
+	*Function
 	shape string // a hash of its parameter and result types
 }
 
@@ -62,7 +62,7 @@ func registered(name, shape []byte) (*Function, error) {
 	if r.shape != string(shape) {
 		return nil, fmt.Errorf("%w: the worker's %q has different argument or result types; deploy the same version on both sides", ErrNotRegistered, name)
 	}
-	return &r.Function, nil
+	return r.Function, nil
 }
 
 // A table is a map that is read without a lock, and seldom added to.

@@ -27,6 +27,9 @@ type conn struct {
 	parser  transport.Parser
 	spinner spinner
 
+	received time.Duration // when outcomes last were
+	slept    bool          // since the last look for them
+
 	ready      bool   // it has booted
 	progressed bool   // a task has ended since the last tick
 	overdue    uint64 // the task for which it is being killed
@@ -116,8 +119,10 @@ func (c *conn) Serve() error {
 func (c *conn) step() error {
 	f := c.flight
 	events := f.Events()
-	if err := c.receive(); err != nil {
-		return err
+	if events&^dispatch.Woken != 0 || c.due() {
+		if err := c.receive(); err != nil {
+			return err
+		}
 	}
 	if events&dispatch.Recalled != 0 {
 		c.takeBack()
@@ -152,13 +157,24 @@ func (c *conn) flush() {
 	}
 }
 
+// due reports whether to look for outcomes. Each look takes a cache line from the worker, so
+// the more tasks it has, the more outcomes are left to gather.
+func (c *conn) due() bool {
+	const perTask = 2 * time.Microsecond
+	waiting := time.Duration(c.flight.Len() - 1)
+	return waiting <= 0 || c.slept || park.Now()-c.received > min(waiting*perTask, spinTime/2)
+}
+
 // receive handles the next bytes that the worker has written.
 func (c *conn) receive() error {
+	c.slept = false
 	chunk := c.memory.outcomes.unread()
 	if len(chunk) == 0 {
 		return nil
 	}
-	c.moved = true
+	if c.moved = true; c.flight.Len() > 1 {
+		c.received = park.Now()
+	}
 	defer c.memory.outcomes.consume(len(chunk), c.bell)
 	return c.parser.Parse(chunk, c)
 }
@@ -229,7 +245,7 @@ func (c *conn) signal(kind transport.Kind, id uint64) {
 
 // stirred reports whether there is something to do.
 func (c *conn) stirred() bool {
-	return c.flight.HasEvents() || len(c.memory.outcomes.unread()) > 0 || !c.flight.Out.Empty() && len(c.memory.tasks.room()) > 0
+	return c.flight.HasEvents() || c.due() && len(c.memory.outcomes.unread()) > 0 || !c.flight.Out.Empty() && len(c.memory.tasks.room()) > 0
 }
 
 // wait returns when there may be something to do, or with the reason why the worker is lost.
@@ -248,6 +264,7 @@ func (c *conn) wait() error {
 
 func (c *conn) sleep() error {
 	tasks, outcomes := &c.memory.tasks, &c.memory.outcomes
+	c.slept = true
 	waiting := !c.ready || c.flight.Len() > 0
 	if waiting {
 		outcomes.readerAsleep.Store(1)

@@ -54,8 +54,8 @@ func layOut(mapping []byte) *memory {
 		return w
 	}
 	m := &memory{mapping: mapping, identity: word(), umask: word(), serving: word(), next: word()}
-	m.tasks = ring{mapping[headerSize:][:ringSize], word(), word(), word(), word()}
-	m.outcomes = ring{mapping[headerSize+ringSize:][:ringSize], word(), word(), word(), word()}
+	m.tasks = ring{mapping[headerSize:][:ringSize], word(), word(), word(), word(), 0}
+	m.outcomes = ring{mapping[headerSize+ringSize:][:ringSize], word(), word(), word(), word(), 0}
 	return m
 }
 
@@ -70,6 +70,8 @@ type ring struct {
 	data                       []byte
 	written, read              *atomic.Uint64 // bytes so far
 	readerAsleep, writerAsleep *atomic.Uint64
+
+	readSeen uint64 // the writer's own: a value that read has had, which spares it the reader's cache line
 }
 
 // span returns up to n bytes from a position, as far as they lie in one piece. It stays in
@@ -88,7 +90,10 @@ func (r *ring) unread() []byte {
 // room returns the next bytes to write.
 func (r *ring) room() []byte {
 	written := r.written.Load()
-	return r.span(written, ringSize-(written-r.read.Load()))
+	if written-r.readSeen > ringSize-stride {
+		r.readSeen = r.read.Load()
+	}
+	return r.span(written, ringSize-(written-r.readSeen))
 }
 
 // consume frees n unread bytes.
