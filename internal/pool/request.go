@@ -52,9 +52,7 @@ type remoteWork interface {
 func (s *Slot) Take() *Request {
 	e := s.Engine
 	for {
-		r := s.takeOne()
-		if r != nil {
-			r.slot = s
+		if r := s.TryTake(); r != nil {
 			return r
 		}
 		e.dismissIfDrained()
@@ -62,6 +60,15 @@ func (s *Slot) Take() *Request {
 			return nil
 		}
 	}
+}
+
+// TryTake is Take without the Wake that follows.
+func (s *Slot) TryTake() *Request {
+	r := s.takeOne()
+	if r != nil {
+		r.slot = s
+	}
+	return r
 }
 
 func (s *Slot) takeOne() (r *Request) {

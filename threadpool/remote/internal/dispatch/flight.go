@@ -3,6 +3,7 @@ package dispatch
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -129,13 +130,14 @@ func (f *Flight) Wake() { f.worker.Wake() }
 func (f *Flight) Fill(workers int, ahead time.Duration) (emptied bool) {
 	defer f.promote(workers)
 	budget := time.Duration(workers) * ahead
+	batch := batch{patient: len(f.tasks) > workers}
 	for {
 		free := len(f.tasks) < workers
 		if !free && (f.Stalled || f.load >= budget || len(f.tasks) >= workers+MaxAhead) {
 			f.Slot.StopWaiting()
 			return false
 		}
-		request := f.Slot.Take()
+		request := batch.take(f.Slot)
 		if request == nil {
 			return true
 		}
@@ -154,6 +156,33 @@ func (f *Flight) Fill(workers int, ahead time.Duration) (emptied bool) {
 		}
 		f.send(task{request: request, call: c, kind: c.Function, weight: weight})
 	}
+}
+
+// A batch is the tasks of one Fill, which leave in one write. A submitter can get only a queue's
+// length ahead, which by default is four tasks. So while the peer has work in hand, the batch
+// gives way to the submitter a few times, rather than leave as soon as the queue is empty.
+type batch struct {
+	patient bool
+	taken   bool // a task, since it last gave way
+	until   time.Duration
+}
+
+// batchTime bounds the wait for a batch.
+const batchTime = 50 * time.Microsecond
+
+func (b *batch) take(slot *pool.Slot) *pool.Request {
+	for b.patient {
+		if request := slot.TryTake(); request != nil {
+			b.taken = true
+			return request
+		}
+		now := park.Now()
+		b.until = cmp.Or(b.until, now+batchTime)
+		if b.patient, b.taken = b.taken && now < b.until, false; b.patient {
+			runtime.Gosched()
+		}
+	}
+	return slot.Take()
 }
 
 func (f *Flight) pace(kind *call.Function) *time.Duration {

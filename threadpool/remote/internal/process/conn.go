@@ -253,13 +253,17 @@ func (c *conn) wait() error {
 	if c.stirred() {
 		return nil
 	}
-	if c.flight.Len() > 1 {
-		runtime.Gosched() // for a submitter that has just been given room
-	}
-	if c.flight.Len() > 0 && c.spinner.spin(c.stirred) {
+	if c.flight.Len() > 0 && c.spinner.spin(c.poll) {
 		return nil
 	}
 	return c.sleep()
+}
+
+func (c *conn) poll() bool {
+	if c.flight.Len() > 1 {
+		runtime.Gosched() // for those who have been given room, or a result
+	}
+	return c.stirred()
 }
 
 func (c *conn) sleep() error {
