@@ -49,7 +49,7 @@ func (m *mapping[E, A, R]) run(ctx context.Context, p *Pool) ([]R, error) {
 // Call implements pool.Items.
 func (m *mapping[E, A, R]) Call(i int) (fn, arg, result any) {
 	if m.plain != nil {
-		return m.plain, &m.items[i], &m.out[i]
+		return pool.Func[A, R](m.plain), &m.items[i], &m.out[i]
 	}
 	return m.with, &pool.Pair[E, A]{Env: m.env, Item: m.items[i]}, &m.out[i]
 }

@@ -26,7 +26,7 @@ type call[A, R any] struct {
 // returns ErrQueueFull if block is false.
 func Submit[A, R any](ctx context.Context, e *Engine, fn func(context.Context, A) (R, error), arg A, block bool) (*await.Future[R], error) {
 	if e.codec != nil {
-		return submitEncoded[R](ctx, e, fn, new(arg), block)
+		return submitEncoded[R](ctx, e, Func[A, R](fn), new(arg), block)
 	}
 	fn, arg, receipt, err := deepcopy.ForCall[func(context.Context, A) (R, error), A]().Copy(fn, arg)
 	if err != nil {

@@ -71,7 +71,7 @@ func Post[A, R any](ctx context.Context, e *Engine, fn func(context.Context, A) 
 	if e.Local() {
 		return (&call[A, R]{fn: fn, arg: arg}).post(ctx, e)
 	}
-	payload, err := e.codec.Encode(fn, new(arg))
+	payload, err := e.codec.Encode(Func[A, R](fn), new(arg))
 	if err != nil {
 		return nil, err
 	}

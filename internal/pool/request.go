@@ -17,6 +17,16 @@ type Codec interface {
 	Decode(payload any, data []byte, result any) error
 }
 
+// A Func is the usual form of a task's function. A Codec that is given one can have it called
+// without package reflect, even in a process that knows only its type.
+type Func[A, R any] func(context.Context, A) (R, error)
+
+// Call calls f with what arg points to, and sets what result points to.
+func (f Func[A, R]) Call(ctx context.Context, arg, result any) (err error) {
+	*result.(*R), err = f(ctx, *arg.(*A))
+	return err
+}
+
 // A Pair is the argument of a function that takes two.
 type Pair[E, A any] struct {
 	Env  E

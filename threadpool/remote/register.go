@@ -6,6 +6,7 @@ import (
 
 	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/future"
+	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/wire"
@@ -22,7 +23,9 @@ import (
 // different registration.
 //
 // Worker processes need it only for a function of a plugin.
-func Register[A, R any](name string, fn func(context.Context, A) (R, error)) { register(name, fn) }
+func Register[A, R any](name string, fn func(context.Context, A) (R, error)) {
+	register(name, pool.Func[A, R](fn))
+}
 
 // RegisterWith is [Register] for the function of a threadpool.MapWith.
 func RegisterWith[E, A, R any](name string, fn func(context.Context, E, A) (R, error)) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/supervision"
@@ -96,7 +97,7 @@ func FuzzFailure(f *testing.F) {
 }
 
 func BenchmarkRun(b *testing.B) {
-	double := func(_ context.Context, n int) (int, error) { return 2 * n, nil }
+	double := pool.Func[int, int](func(_ context.Context, n int) (int, error) { return 2 * n, nil })
 	body, buf := testutil.Must(call.ForProcesses.Encode(double, new(1))).(*call.Call).Body.Data, make([]byte, 0, 8)
 	b.ReportAllocs()
 	for b.Loop() {

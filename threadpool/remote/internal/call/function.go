@@ -82,6 +82,7 @@ func (f *Function) pack(fn, arg any) any {
 type frame struct {
 	ctx           context.Context
 	value, result any // pointers to the cells that are decoded and encoded
+	last          any // a pointer to the last parameter, in the first of those
 	fn            reflect.Value
 	args          []reflect.Value // ctx, and the parameters in the value's cell
 }
@@ -91,12 +92,12 @@ func (f *Function) newFrame(t reflect.Type) *frame {
 	fr := &frame{value: value.Interface(), result: reflect.New(t.Out(0)).Interface(), fn: f.fn}
 	fr.args = append(fr.args, reflect.ValueOf(&fr.ctx).Elem())
 	if f.lone {
-		fr.args = append(fr.args, value.Elem())
+		fr.args, fr.last = append(fr.args, value.Elem()), fr.value
 		return fr
 	}
 	for _, field := range value.Elem().Fields() {
 		if fr.fn.IsValid() {
-			fr.args = append(fr.args, field)
+			fr.args, fr.last = append(fr.args, field), field.Addr().Interface()
 		} else {
 			fr.fn = field
 		}
@@ -104,8 +105,16 @@ func (f *Function) newFrame(t reflect.Type) *frame {
 	return fr
 }
 
+// A typedFunc is a pool.Func.
+type typedFunc interface {
+	Call(ctx context.Context, arg, result any) error
+}
+
 // invoke calls the function with the decoded value, and leaves its result in the frame.
 func (fr *frame) invoke(ctx context.Context) error {
+	if fn, ok := fr.fn.Interface().(typedFunc); ok {
+		return fn.Call(ctx, fr.last, fr.result)
+	}
 	fr.ctx = ctx
 	out := fr.fn.Call(fr.args)
 	if !out[1].IsNil() {

@@ -31,12 +31,21 @@ type job struct {
 	// These pass to a thread that runs it, and back with the future.
 	record, body []byte
 	answer       answer
+	inline       [48]byte // holds a short record, and then a short result
 }
 
 // An answer is what a task that has returned gives the node.
 type answer struct {
 	Result []byte
 	Took   time.Duration
+}
+
+// keep returns a record as memory of the job's own.
+func (j *job) keep(p *transport.Parser, record []byte) []byte {
+	if len(record) <= len(j.inline) {
+		return append(j.inline[:0], record...)
+	}
+	return p.Keep(record)
 }
 
 // post queues the job, which takes over record.
@@ -78,17 +87,17 @@ func (j *job) free() {
 
 // runOnThread leaves its answer in the job, where it needs no copy.
 func runOnThread(ctx context.Context, j *job) (none answer, err error) {
-	j.answer, err = run(ctx, j.body, j.free)
+	j.answer, err = run(ctx, j.body, j.free, j.inline[:0])
 	return none, err
 }
 
 func runInProcess(ctx context.Context, body []byte) (answer, error) {
-	return run(ctx, body, func() { transport.Free(body) })
+	return run(ctx, body, func() { transport.Free(body) }, nil)
 }
 
-func run(ctx context.Context, body []byte, done func()) (answer, error) {
+func run(ctx context.Context, body []byte, done func(), buf []byte) (answer, error) {
 	began := park.Now()
-	result, err := call.ForNodes.Run(ctx, body, done, nil)
+	result, err := call.ForNodes.Run(ctx, body, done, buf)
 	return answer{result, park.Now() - began}, err
 }
 

@@ -21,6 +21,7 @@ type session struct {
 	server  *Server
 	out     transport.Outbox
 	jobs    map[uint64]*job
+	spare   []*job // for done
 	account account
 
 	hello      bool        // the client's Hello has come
@@ -37,14 +38,15 @@ type session struct {
 	signal  chan struct{}
 	granted atomic.Int64
 	stalled atomic.Bool
-	mu      sync.Mutex // guards the next three
+	mu      sync.Mutex // guards the rest
 	done    []*job
+	batch   int // how many of those are worth a write
 	orphans int // jobs that have not ended, once the link has
 	closed  bool
 }
 
 func newSession(server *Server, l *link) *session {
-	s := &session{link: l, server: server, jobs: map[uint64]*job{}, signal: make(chan struct{}, 1)}
+	s := &session{link: l, server: server, jobs: map[uint64]*job{}, signal: make(chan struct{}, 1), batch: 1}
 	s.account.granted = func(workers int) {
 		s.granted.Add(int64(workers))
 		s.wake()
@@ -91,7 +93,7 @@ func (s *session) ended(j *job) {
 	if s.closed {
 		s.orphans--
 		s.server.lender.keepOnly(&s.account, s.orphans)
-	} else if s.done = append(s.done, j); len(s.done) == 1 {
+	} else if s.done = append(s.done, j); len(s.done) == s.batch {
 		s.wake()
 	}
 }
@@ -110,11 +112,13 @@ func (s *session) step() {
 		s.peak = max(s.peak, s.held)
 		s.out.Add(grant, uint64(n), nil)
 	}
-	s.watchStalls()
 
 	s.mu.Lock()
 	done := s.done
-	s.done = nil
+	if s.done, s.batch = s.spare, 1; s.stallTime <= dispatch.StallTime {
+		// Outcomes gather while many jobs wait. If the next takes long, the stall timer sends them.
+		s.batch = max((len(s.jobs)-len(done)-s.held)/4, 1)
+	}
 	s.mu.Unlock()
 	// A yield goes ahead of an outcome, or the client would first use the worker again.
 	if len(done) > 0 && s.held > 0 && !s.yielding && s.server.lender.owes(&s.account) {
@@ -127,6 +131,9 @@ func (s *session) step() {
 		j.stopDeadline()
 		s.progressed = true
 	}
+	clear(done)
+	s.spare = done[:0]
+	s.watchStalls()
 }
 
 // watchStalls declines what waits behind a task that is running long.
@@ -152,6 +159,7 @@ func (s *session) decline(spare int) {
 	for _, id := range slices.Backward(ids[min(spare, len(ids)):]) {
 		if j := s.jobs[id]; pool.Withdraw(j.future, context.Canceled) {
 			j.recalled = true
+			s.wake()
 		}
 	}
 }
@@ -232,7 +240,7 @@ func (s *session) start(h transport.Header, body []byte) error {
 	}
 	j, err := &job{session: s, id: h.Number}, errStopped
 	if s.accepting() {
-		err = j.post(s.server.Pool, s.parser.Keep(body))
+		err = j.post(s.server.Pool, j.keep(&s.parser, body))
 	}
 	switch {
 	case err == nil:
