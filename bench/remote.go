@@ -43,8 +43,11 @@ const peerRole = "CLOISTER_BENCH_SERVER"
 
 var nodeSecret = remote.WithSecret([]byte(strings.Repeat("for loopback only ", 2)))
 
+// protoQueue is how many messages may wait for Proto.Actor's connection.
+const protoQueue = 4096
+
 func startProtoRemote() *protoremote.Remote {
-	r := protoremote.NewRemote(protoSystem(), protoremote.Configure("127.0.0.1", 0, protoremote.WithEndpointWriterQueueSize(4096)))
+	r := protoremote.NewRemote(protoSystem(), protoremote.Configure("127.0.0.1", 0, protoremote.WithEndpointWriterQueueSize(protoQueue)))
 	r.Start()
 	return r
 }
@@ -87,16 +90,16 @@ func startServer(role string) (addr string, stop func()) {
 	return strings.TrimSpace(must(bufio.NewReader(out).ReadString('\n'))), func() { check(in.Close()); check(cmd.Wait()) }
 }
 
-func overCloister[A, R any](s site, args func() []A, fn func(context.Context, A) (R, error), verify func(A, R)) contender {
+func overCloister[A, R any](s site, args func() []A, fn func(context.Context, A) (R, error), verify func(A, R), opts ...threadpool.Option) contender {
 	return contender{"Cloister", func() (func(), func()) {
 		var p *threadpool.Pool
 		stop := func() {}
 		if s == node {
 			var addr string
 			addr, stop = startServer("node")
-			p = must(remote.Dial(background, []string{addr}, nodeSecret))
+			p = must(remote.Dial(background, []string{addr}, nodeSecret, remote.WithPoolOptions(opts...)))
 		} else {
-			p = must(remote.Processes(background, 1))
+			p = must(remote.Processes(background, 1, remote.WithPoolOptions(opts...)))
 		}
 		args := args()
 		futures := make([]*future.Future[R], len(args))
@@ -160,10 +163,20 @@ func (s site) tinyRow(name string, n int, targets ...target) row {
 	args := func() []int { return make([]int, n) }
 	return row{
 		group: string(s), name: name, ops: n, latency: n == 1, targets: targets,
-		ours:  overCloister(s, args, burnTask, func(_, result int) { expect(result, burn(0)) }),
+		ours:  overCloister(s, args, burnTask, checkBurn),
 		peers: []contender{overProto(args, func(n int) any { return wrapperspb.Int64(int64(n)) }), overRPC("Burn", args)},
 	}
 }
+
+// queuedRow is tinyRow with a queue as long as Proto.Actor's, where the default is four tasks.
+func (s site) queuedRow(n int, targets ...target) row {
+	r := s.tinyRow("tiny tasks, pipelined, queue of "+count(protoQueue), n, targets...)
+	args := func() []int { return make([]int, n) }
+	r.ours = overCloister(s, args, burnTask, checkBurn, threadpool.WithQueueSize(protoQueue))
+	return r
+}
+
+func checkBurn(n, result int) { expect(result, burn(n)) }
 
 // echoRow sends n random bytes, and gets them back.
 func (s site) echoRow(n int, targets ...target) row {
@@ -184,15 +197,17 @@ func (s site) echoRow(n int, targets ...target) row {
 	return r
 }
 
-// remoteRows give each contender one other process. Only Cloister encrypts, and the
+// remoteRows give each contender one other process. Only a node encrypts, and the
 // processor time is this process's alone.
 func remoteRows() []row {
 	pipelined := sized(2000)
 	rows := []row{
 		process.tinyRow("one tiny task at a time", 1, timesBest(2)),
 		process.tinyRow("tiny tasks, pipelined", pipelined, times(4, "Proto.Actor remote")),
+		process.queuedRow(pipelined, times(4, "Proto.Actor remote")),
 		node.tinyRow("one tiny task at a time", 1),
 		node.tinyRow("tiny tasks, pipelined", pipelined, times(2, "Proto.Actor remote")),
+		node.queuedRow(pipelined, times(2, "Proto.Actor remote")),
 	}
 	for _, c := range []struct {
 		bytes int
