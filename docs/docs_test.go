@@ -29,6 +29,7 @@ var (
 	// A block of Go is a whole file. A block of text straight after it is its output.
 	goBlock     = regexp.MustCompile("(?s)```go\n(.*?)```\n(?:\n```text\n(.*?)```)?")
 	anyBlock    = regexp.MustCompile("(?s)```.*?```")
+	anyCode     = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
 	mainPackage = regexp.MustCompile(`(?m)^package main$`)
 	testFunc    = regexp.MustCompile(`(?m)^func Test`)
 	link        = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
@@ -142,7 +143,7 @@ func anchors(text string) (names []string) {
 
 func TestTheLinksLeadSomewhere(t *testing.T) {
 	for page, text := range pages() {
-		for _, match := range link.FindAllStringSubmatch(anyBlock.ReplaceAllString(text, ""), -1) {
+		for _, match := range link.FindAllStringSubmatch(anyCode.ReplaceAllString(text, ""), -1) {
 			target := filepath.Join(filepath.Dir(page), cmp.Or(match[1], filepath.Base(page)))
 			_, err := os.Stat(target)
 			if assert.NoError(t, err, "in %s", page) && match[2] != "" {
