@@ -24,21 +24,22 @@ import (
 //
 // Worker processes need it only for a function of a plugin.
 func Register[A, R any](name string, fn func(context.Context, A) (R, error)) {
-	register(name, pool.Func[A, R](fn))
+	register(name, fn, pool.Func[A, R](fn))
 }
 
 // RegisterWith is [Register] for the function of a threadpool.MapWith.
 func RegisterWith[E, A, R any](name string, fn func(context.Context, E, A) (R, error)) {
-	register(name, fn)
+	register(name, fn, fn)
 }
 
-func register[F any](name string, fn F) {
+// register checks fn, and registers callable, which is the same function.
+func register[F any](name string, fn F, callable any) {
 	if name == "" || layout.FuncID(fn) == 0 {
 		panic(fmt.Sprintf("remote: Register(%q) needs a name and a function", name))
 	}
 	err := deepcopy.CheckFunc(fn)
 	if err == nil {
-		err = call.Register(name, fn)
+		err = call.Register(name, callable)
 	}
 	if err != nil {
 		panic(fmt.Errorf("remote: Register(%q): %w", name, err))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -56,6 +57,7 @@ func TestAClosureReachesAProcessByTheRulesForThreads(t *testing.T) {
 	var refusal *transfer.Error
 	require.ErrorAs(t, err, &refusal)
 	require.ErrorContains(t, err, "transfer.Use")
+	assert.Equal(t, reflect.TypeOf(count), refusal.Type)
 
 	assert.Equal(t, []int{2, 2, 2}, testutil.Must(threadpool.Map(s.ctx, s.pool, []int{1, 2, 3}, transfer.Use(count))), "each item has its own copy")
 	assert.Len(t, seen, 1)

@@ -4,11 +4,15 @@ package call
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/internal/value/wire"
+	"github.com/cloister-go/cloister/transfer"
 )
 
 // A Codec is the pool.Codec of one kind of peer.
@@ -52,9 +56,17 @@ func (c *Codec) Encode(fn, arg any) (payload any, err error) {
 	call := calls.Get().(*Call)
 	call.Function = f
 	if call.Body.Data, err = c.format.Append(append(call.inline[:0], f.header...), f.pack(fn, arg)); err != nil {
+		if refusal, ok := errors.AsType[*transfer.Error](err); ok && refusal.Type == reflect.TypeOf(fn) {
+			refusal.Type = asWritten(refusal.Type)
+		}
 		return nil, err
 	}
 	return call, nil
+}
+
+// asWritten returns the type that the user gave a function, which may have become a pool.Func.
+func asWritten(t reflect.Type) reflect.Type {
+	return reflect.FuncOf(slices.Collect(t.Ins()), slices.Collect(t.Outs()), false)
 }
 
 // Decode fills the zero value that result points to.
