@@ -81,6 +81,9 @@ func (n *node) conclude(returned bool) (fate, *pendingReply) {
 	}
 	f, reply := a.fate, a.deferred
 	a.fate, a.deferred, a.handled = kept, nil, a.handled || returned
-	n.cfg.meters.handled(n)
+	if n.cfg.meters.handled(n); returned && a.log.used {
+		n.flushLog()
+		a.log = logLimit{}
+	}
 	return f, reply
 }

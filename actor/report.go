@@ -73,7 +73,8 @@ func (n *node) reportFailedStart(err error) {
 	}
 }
 
-// An actor logs logBurst failures at once, and after that one in each logInterval.
+// An actor logs logBurst failures at once, and after that one in each logInterval, until it
+// handles a message.
 const (
 	logBurst    = 10
 	logInterval = 2 * time.Second
