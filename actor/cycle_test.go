@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -230,5 +231,18 @@ func TestAConstructorThatAsksItsSpawnerFails(t *testing.T) {
 			_, err := s.spawnUnder(ctx, hooks{start: func(ctx context.Context) error { _, err := parent.Ask(ctx, count); return err }})
 			return err
 		})), actor.ErrDeadlock)
+	})
+}
+
+func TestACycleThatSendingAStateClosesIsBroken(t *testing.T) {
+	eachHomeInBubble(t, func(s stage) {
+		p, a := s.pool(1), s.spawn(hooks{})
+		f, reply := future.New[int]()
+		s.tell(a, do(func(ctx context.Context) error { _, _ = f.Await(ctx); return nil }))
+		asked := testutil.Must(threadpool.Submit(s.ctx, p, askBack, a))
+		synctest.Wait()
+		testutil.Must(threadpool.Submit(s.ctx, p, complete, reply))
+		testutil.Must(future.AllSettled(s.ctx, asked, f))
+		assert.Equal(s, 7, testutil.Must(f.Await(s.ctx)))
 	})
 }

@@ -87,6 +87,7 @@ func (e *Engine) admit(ctx context.Context, t job, b *task, receipt *deepcopy.Re
 	}
 	if receipt != nil {
 		resolver.Carry(receipt, t.(deadlock.Source))
+		e.recheck() // every worker may be waiting, in the end, for one of those States
 	}
 	if ctx != context.Background() {
 		e.armSweeper()
