@@ -23,8 +23,8 @@ const (
 	maxCredit = 128
 	// mostRests makes the time between trials at most 2⁶ × longestSpin.
 	mostRests = 6
-	// maxReadings ends a spin where the clock stands still, as it does under synctest.
-	maxReadings = 1 << 13
+	// stillReadings ends a spin where the clock stands still, as it does under synctest.
+	stillReadings = 32
 )
 
 // A Spinner decides whether a wait polls before it sleeps.
@@ -85,7 +85,7 @@ func (s *Spinner) onTrial(now time.Duration) bool {
 
 func (s *Spinner) poll(goal Goal, start time.Duration) (took time.Duration, ready bool) {
 	next := pollEvery // the caller has just looked
-	for readings := 0; readings < maxReadings && took < longestSpin; readings++ {
+	for readings := 0; took < longestSpin && (took > 0 || readings < stillReadings); readings++ {
 		if took >= next {
 			if goal.Ready() || (took > 2*briefSpin || s.oneCore.Load()) && s.yield(goal) {
 				return took, true
