@@ -172,9 +172,11 @@ func TestTheValueThatArrivesCanHaveAFinalizer(t *testing.T) {
 type (
 	lease  struct{ Name string }
 	buffer struct{ size, used, limit int }
+	ticket int32
 )
 
 func (l *lease) Close() { runtime.SetFinalizer(l, nil) }
+func (k *ticket) Hold() { runtime.SetFinalizer(k, func(*ticket) {}) }
 func (b *buffer) Grow() {
 	runtime.SetFinalizer(b, func(b *buffer) { b.size, b.used, b.limit = 0, 0, 0 })
 }
@@ -183,14 +185,52 @@ func (b *buffer) Grow() {
 func TestAnInnerObjectCanSetItsOwnFinalizer(t *testing.T) {
 	var src []any
 	for range 20 {
-		src = append(src, new(lease), new(buffer))
+		src = append(src, new(lease), new(buffer), new(ticket))
 	}
 	for range 5 {
 		out := mustCopy(t, src)
 		require.Equal(t, src, out)
-		for i := 0; i < len(out); i += 2 {
+		for i := 0; i < len(out); i += 3 {
 			out[i].(*lease).Close()
 			out[i+1].(*buffer).Grow()
+			out[i+2].(*ticket).Hold()
+		}
+	}
+}
+
+func TestACopiedMapLetsGoOfWhatIsDeleted(t *testing.T) {
+	assert.Less(t, keptBy(func() []map[string]any {
+		out := mustCopy(t, map[string]any{"large": make([]byte, 4<<20)})
+		for i := range 10 {
+			out[strconv.Itoa(i)] = nil // it outgrows its first slots
+		}
+		delete(out, "large")
+		return []map[string]any{out}
+	}), 1<<20)
+}
+
+func TestPointersToNumbersAndStringsKeepTheirIdentity(t *testing.T) {
+	type optional struct {
+		Numbers []*int32
+		Names   []*string
+	}
+	for _, n := range []int{3, 100} { // few and many are tracked in different ways
+		for _, repeat := range []func(*optional){
+			func(o *optional) { o.Numbers[n-1] = o.Numbers[0] },
+			func(o *optional) { o.Names[n-1] = o.Names[0] },
+		} {
+			src := new(optional)
+			for i := range n {
+				src.Numbers, src.Names = append(src.Numbers, new(int32(i))), append(src.Names, new(strings.Repeat("a", 9*i)))
+			}
+			repeat(src)
+			for range 40 { // a failed guess that it is a tree is tried again
+				out := mustCopy(t, src)
+				require.Equal(t, src, out)
+				require.NotSame(t, src.Names[1], out.Names[1])
+				require.Equal(t, src.Numbers[0] == src.Numbers[n-1], out.Numbers[0] == out.Numbers[n-1])
+				require.Equal(t, src.Names[0] == src.Names[n-1], out.Names[0] == out.Names[n-1])
+			}
 		}
 	}
 }

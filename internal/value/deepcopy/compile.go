@@ -70,9 +70,12 @@ func buildAt(p *plan, at site) {
 	if p.asIs = p.flat; p.raw() {
 		p.bulk = layout.CloneBytes
 	}
+	p.leaf = !p.ownAllocation && (p.isString || p.raw() && p.Size > 0 && p.Size <= maxShared)
 	if t := p.Go; t.Kind() == reflect.Map {
 		p.key, p.elem = plans.Part(t.Key()), plans.Part(t.Elem())
-		p.typed = typedMaps[[2]reflect.Type{t.Key(), t.Elem()}]
+		if typed := typedMaps[[2]reflect.Type{t.Key(), t.Elem()}]; typed != nil {
+			p.typed = typed()
+		}
 	}
 }
 

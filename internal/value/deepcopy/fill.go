@@ -46,7 +46,11 @@ func (w *walker) execute(ops []op, dst, src unsafe.Pointer) {
 		case opReset:
 			continue
 		case opPointer:
-			layout.Store(d, w.reference(o.elem, layout.Load(s), walk.Single))
+			if o.elem.leaf && w.tree && w.depth > 0 {
+				layout.Store(d, w.leaf(o.elem, layout.Load(s)))
+			} else {
+				layout.Store(d, w.reference(o.elem, layout.Load(s), walk.Single))
+			}
 		case opSlice:
 			w.fillSlice(o.elem, (*layout.Slice)(d), (*layout.Slice)(s))
 		case opMap:
@@ -237,6 +241,8 @@ func (w *walker) copyAny(v any) any {
 // copyHeld copies the data word of an interface whose dynamic type has plan p.
 func (w *walker) copyHeld(p *plan, data unsafe.Pointer) unsafe.Pointer {
 	switch {
+	case p.isString && w.tree && needsCopy(*(*string)(data)):
+		return w.newString(p, *(*string)(data))
 	case p.strings != nil && p.textSize(data) == 0:
 		return data // boxes are immutable, and this one holds only constants
 	case p.Direct:

@@ -19,6 +19,7 @@ type plan struct {
 	plain     bool // it is, apart from the bytes of strings
 	settled   bool // it is for Recopy, which leaves most strings alone
 	isString  bool // its one operation is opString
+	leaf      bool // it is a string or a few numbers, which can share an allocation
 	built     bool
 	pins      bool // it is assigned a pointer, to memory of unknown size
 	hasMethod bool // a copy method runs on some part of the value itself

@@ -96,13 +96,13 @@ func (w *walker) copyText(s string) string {
 	if constants.HasString(s) {
 		return s
 	}
-	w.batch.spend(uintptr(len(s)))
 	a := &w.text
 	if len(s) >= longString {
+		w.batch.spend(uintptr(len(s)))
 		return a.copyLong(s)
 	}
 	if len(s) > len(a.chunk)-a.used {
-		a.grow(len(s))
+		w.growText(len(s))
 	}
 	to := a.chunk[a.used:]
 	a.used += copy(to, s)
@@ -111,10 +111,10 @@ func (w *walker) copyText(s string) string {
 
 // copyData copies a little pointer-free memory into the arena, aligned as strictly
 // as any type of that size requires.
-func (a *textArena) copyData(src unsafe.Pointer, size uintptr) unsafe.Pointer {
-	align := int(min(size&-size, layout.WordSize))
+func (w *walker) copyData(src unsafe.Pointer, size uintptr) unsafe.Pointer {
+	a, align := &w.text, int(min(size&-size, layout.WordSize))
 	if a.used = (a.used + align - 1) &^ (align - 1); int(size) > len(a.chunk)-a.used {
-		a.grow(int(size))
+		w.growText(int(size))
 	}
 	dst := unsafe.Pointer(&a.chunk[a.used])
 	a.used += int(size)
@@ -122,13 +122,15 @@ func (a *textArena) copyData(src unsafe.Pointer, size uintptr) unsafe.Pointer {
 	return dst
 }
 
-func (a *textArena) grow(need int) {
+func (w *walker) growText(need int) {
+	a := &w.text
 	a.total += a.used
 	size := a.hint - a.total
 	if size < need {
 		size = max(need, a.total, 32)
 	}
 	a.chunk, a.used = make([]byte, (min(size, textChunk)+7)&^7), 0 // a multiple of 8 is aligned to 8
+	w.batch.spend(uintptr(len(a.chunk)))
 }
 
 func (a *textArena) copyLong(s string) string {

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"unsafe"
 
+	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/rules"
 	"github.com/cloister-go/cloister/internal/value/walk"
 )
@@ -43,6 +44,9 @@ func (w *walker) leaveTree() {
 // allocation. It takes a method with a pointer receiver, and neither generated
 // messages nor the standard types that can be copied have such a method.
 func mayHaveFinalizer(t reflect.Type) bool {
+	if t.Size() < 16 && layout.PointerFree(t) {
+		return false // the runtime packs these too, and so accepts them anywhere
+	}
 	return reflect.PointerTo(t).NumMethod() > t.NumMethod() &&
 		rules.Library(t.PkgPath()) != rules.Std && !rules.IsProtoMessage(rules.Reflect(t))
 }
@@ -108,27 +112,65 @@ func (w *walker) takeNew(s *slab, p *plan, n int) unsafe.Pointer {
 	return s.data
 }
 
+// take returns n values from the slab s, or nil if it has no room for them.
+func (b *batch) take(s *slab, p *plan, n int) unsafe.Pointer {
+	if s.batch != b.number || s.id != p.ID || s.used+n > s.size {
+		return nil
+	}
+	s.used, s.asked = s.used+n, s.asked+n
+	return unsafe.Add(s.data, uintptr(s.used-n)*p.Size)
+}
+
+// leaf is reference in a tree pass, for a pointer to a number or a string. A protobuf
+// message has one for each optional field.
+func (w *walker) leaf(p *plan, src unsafe.Pointer) unsafe.Pointer {
+	switch {
+	case !w.Seen.Claim(uintptr(src), uintptr(src)+p.Size):
+		w.leaveTree()
+		return nil
+	case p.isString:
+		return w.newString(p, *(*string)(src))
+	default:
+		return w.copyData(src, p.Size)
+	}
+}
+
+// newString returns a pointer to a copy of text, whose plan is p.
+func (w *walker) newString(p *plan, text string) unsafe.Pointer {
+	w.batch.spend(p.Size)
+	text = w.copyString(text)
+	s := &w.batch.slabs[p.ID%64]
+	var dst unsafe.Pointer
+	if len(text) <= maxShared {
+		if dst = w.batch.take(s, p, 1); dst == nil {
+			dst = w.takeNew(s, p, 1)
+			s.useful = true
+		}
+	}
+	if dst == nil {
+		dst = unsafe.Pointer(new(string))
+	}
+	*(*string)(dst) = text
+	return dst
+}
+
 // branch is duplicate for a tree pass. The n values at src take size bytes.
 func (w *walker) branch(p *plan, src unsafe.Pointer, n int, size uintptr) unsafe.Pointer {
-	w.batch.spend(size)
 	// The object that the receiver is handed has an allocation to itself, so that it
 	// is freed on its own and can be given a finalizer.
 	alone := size > maxShared || n == walk.Single && (w.depth == 0 || p.ownAllocation)
-	if p.bulk != nil {
-		if alone {
-			return p.bulk(src, size)
-		}
-		return w.text.copyData(src, size)
+	if p.bulk != nil && !alone {
+		return w.copyData(src, size)
+	}
+	if w.batch.spend(size); p.bulk != nil {
+		return p.bulk(src, size)
 	}
 	var dst unsafe.Pointer
 	s, count, started := &w.batch.slabs[p.ID%64], walk.Count(n), w.batch.number
-	switch {
-	case alone:
-	case s.batch == started && s.id == p.ID && s.used+count <= s.size:
-		dst = p.Element(s.data, s.used)
-		s.used, s.asked = s.used+count, s.asked+count
-	default:
-		dst = w.takeNew(s, p, count)
+	if !alone {
+		if dst = w.batch.take(s, p, count); dst == nil {
+			dst = w.takeNew(s, p, count)
+		}
 	}
 	inSlab := dst != nil
 	if !inSlab {
@@ -136,16 +178,15 @@ func (w *walker) branch(p *plan, src unsafe.Pointer, n int, size uintptr) unsafe
 	}
 	switch {
 	case p.isString:
-		to, from := unsafe.Slice((*string)(dst), count), unsafe.Slice((*string)(src), count)
-		for i := range to {
-			to[i] = w.copyString(from[i])
+		for at := uintptr(0); at < size; at += p.Size {
+			*(*string)(unsafe.Add(dst, at)) = w.copyString(*(*string)(unsafe.Add(src, at)))
 		}
 	case w.depth >= maxDepth || w.inKey:
 		w.leaveTree()
 	default:
 		w.depth++
-		for i := 0; i < count && w.Err == nil; i++ {
-			w.execute(p.ops, p.Element(dst, i), p.Element(src, i))
+		for at := uintptr(0); at < size && w.Err == nil; at += p.Size {
+			w.execute(p.ops, unsafe.Add(dst, at), unsafe.Add(src, at))
 		}
 		w.depth--
 	}

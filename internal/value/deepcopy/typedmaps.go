@@ -3,7 +3,6 @@ package deepcopy
 import (
 	"maps"
 	"reflect"
-	"sync"
 	"unsafe"
 
 	"github.com/cloister-go/cloister/internal/value/layout"
@@ -19,7 +18,7 @@ type typedMap struct {
 
 // typedMaps is indexed by key type and element type. It is filled by init,
 // because its functions lead back to the compiler that reads it.
-var typedMaps = map[[2]reflect.Type]typedMap{}
+var typedMaps = map[[2]reflect.Type]func() typedMap{}
 
 func init() {
 	addTypedMaps("a", copyStringPart)
@@ -68,15 +67,19 @@ func addTypedMaps[K comparable](other K, key partCopier[K]) {
 
 // addTypedMap adds map[K]V. other is any key but the zero one.
 func addTypedMap[K comparable, V any](other K, key partCopier[K], elem partCopier[V]) {
+	typedMaps[[2]reflect.Type{reflect.TypeFor[K](), reflect.TypeFor[V]()}] = func() typedMap { return newTypedMap(other, key, elem) }
+}
+
+func newTypedMap[K comparable, V any](other K, key partCopier[K], elem partCopier[V]) typedMap {
 	word := func(m map[K]V) unsafe.Pointer { return layout.Load(unsafe.Pointer(&m)) }
-	known := sync.OnceValue(func() bool { return layout.KnowsSmallMaps[K, V](*new(K), other) })
+	known := layout.KnowsSmallMaps[K, V](*new(K), other)
 	groupOf := func(m unsafe.Pointer) *layout.Group[K, V] {
-		if !known() {
+		if !known {
 			return nil
 		}
 		return layout.GroupOf[K, V](m)
 	}
-	typedMaps[[2]reflect.Type{reflect.TypeFor[K](), reflect.TypeFor[V]()}] = typedMap{
+	return typedMap{
 		clone: func(src unsafe.Pointer) unsafe.Pointer { return word(maps.Clone(layout.MapAt[K, V](src))) },
 		make: func(src unsafe.Pointer) unsafe.Pointer {
 			if groupOf(src) != nil {
@@ -86,10 +89,14 @@ func addTypedMap[K comparable, V any](other K, key partCopier[K], elem partCopie
 		},
 		fill: func(w *walker, p *plan, dst, src unsafe.Pointer) {
 			if from, to := groupOf(src), groupOf(dst); from != nil && to != nil {
+				started := w.batch.number
 				for i := 0; i < layout.SmallMapLen && w.Err == nil; i++ {
 					if from.InUse(i) {
 						to.Slots[i].Key, to.Slots[i].Elem = key(w, p.key, from.Slots[i].Key), elem(w, p.elem, from.Slots[i].Elem)
 					}
+				}
+				if !w.tree || w.batch.number != started { // the entries may keep much alive
+					layout.SeparateGroup[K, V](dst)
 				}
 				return
 			}

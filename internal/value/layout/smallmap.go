@@ -54,6 +54,14 @@ func NewSmallMap[K comparable, V any](src unsafe.Pointer) unsafe.Pointer {
 	return unsafe.Pointer(m)
 }
 
+// SeparateGroup moves the group of m, which came from [NewSmallMap], out of m's own
+// allocation. There it would keep its entries alive even once m has outgrown it.
+func SeparateGroup[K comparable, V any](m unsafe.Pointer) {
+	h := (*mapHeader[K, V])(m)
+	joined := h.group
+	h.group, *joined = new(*joined), Group[K, V]{}
+}
+
 // KnowsSmallMaps reports whether the runtime lays a small map[K]V out as expected.
 // It compares that with the runtime's own types, and with where an iterator finds
 // the entries of a sample that has the two given keys.

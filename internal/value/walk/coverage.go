@@ -2,14 +2,13 @@ package walk
 
 import (
 	"math/bits"
-	"slices"
 
 	"github.com/cloister-go/cloister/internal/value/layout"
 )
 
 const (
 	pageSize    = 4096
-	recentPages = 16
+	recentPages = 64
 )
 
 // A Coverage is a set of addresses: the source bytes that a pass has met. It
@@ -22,7 +21,7 @@ type Coverage struct {
 	list   [32]span
 	// hulls spare most searches of the list. Each encloses the ranges that start in
 	// some pages, which says nothing once a range spans pages.
-	hulls      [recentPages]span
+	hulls      [64]span
 	spansPages bool
 	paged      bool // the list has been moved into the pages
 
@@ -40,7 +39,7 @@ type Coverage struct {
 
 type span struct{ lo, hi uintptr }
 
-func (s span) overlaps(lo, hi uintptr) bool { return max(lo, s.lo) < min(hi, s.hi) }
+func (s span) overlaps(lo, hi uintptr) bool { return lo < s.hi && s.lo < hi }
 
 type bitmap [pageSize / 64]uint64
 
@@ -55,25 +54,39 @@ type page struct {
 // Claim marks [lo, hi) and returns true if none of it was marked. Otherwise it
 // changes nothing.
 func (c *Coverage) Claim(lo, hi uintptr) bool {
-	if c.listed < len(c.list) && !c.paged {
-		hull := &c.hulls[lo/pageSize%recentPages]
-		switch {
-		case lo/pageSize != (hi-1)/pageSize:
-			c.spansPages = true
-			fallthrough
-		case c.spansPages || hull.overlaps(lo, hi):
-			if slices.ContainsFunc(c.list[:c.listed], func(r span) bool { return r.overlaps(lo, hi) }) {
+	// This is the usual case once there are pages, and makes no call.
+	if recent := &c.recent[lo/pageSize%recentPages]; recent.number == lo/pageSize && lo^(hi-1) < 64 {
+		word, mask := &recent.bitmap[lo%pageSize/64], uint64(2)<<((hi-1)%64)-1<<(lo%64)
+		if *word&mask != 0 {
+			return false
+		}
+		*word |= mask
+		return true
+	}
+	if c.listed >= len(c.list) || c.paged {
+		return c.claimInPages(lo, hi)
+	}
+	hull := &c.hulls[lo/pageSize%uintptr(len(c.hulls))]
+	if lo^(hi-1) >= pageSize {
+		c.spansPages = true
+	}
+	if c.spansPages || hull.overlaps(lo, hi) {
+		for _, r := range c.list[:c.listed] {
+			if r.overlaps(lo, hi) {
 				return false
 			}
 		}
-		if hull.hi == 0 {
-			hull.lo = lo
-		}
-		hull.lo, hull.hi = min(hull.lo, lo), max(hull.hi, hi)
-		c.list[c.listed] = span{lo, hi}
-		c.listed++
-		return true
 	}
+	if hull.hi == 0 {
+		hull.lo = lo
+	}
+	hull.lo, hull.hi = min(hull.lo, lo), max(hull.hi, hi)
+	c.list[c.listed] = span{lo, hi}
+	c.listed++
+	return true
+}
+
+func (c *Coverage) claimInPages(lo, hi uintptr) bool {
 	c.usePages()
 	number := lo / pageSize
 	if (hi-1)/pageSize != number {
@@ -86,19 +99,9 @@ func (c *Coverage) Claim(lo, hi uintptr) bool {
 	recent := &c.recent[number%recentPages]
 	b := recent.bitmap
 	if number != recent.number {
-		if b = c.bitmapOf(number); b == nil {
-			return false
-		}
+		b = c.bitmapOf(number)
 	}
-	if lo/64 == (hi-1)/64 {
-		word, mask := b.word(lo, hi)
-		free := *word&mask == 0
-		if free {
-			*word |= mask
-		}
-		return free
-	}
-	if b.first(lo, hi, true) < hi {
+	if b == nil || b.first(lo, hi, true) < hi {
 		return false
 	}
 	b.mark(lo, hi)
@@ -152,7 +155,7 @@ func (c *Coverage) Mark(lo, hi uintptr) {
 			p := c.page(number)
 			end = max(end, p.fullUntil*pageSize)
 			p.fullUntil = max(p.fullUntil, hi/pageSize)
-			clear(c.recent[:])
+			c.recent[number%recentPages].number = 0
 		} else if b := c.bitmapOf(number); b != nil {
 			b.mark(lo, end)
 		}

@@ -47,3 +47,17 @@ func TestCoverageAgreesWithASliceOfBools(t *testing.T) {
 		c.reset()
 	}
 }
+
+func TestSmallRangesInOnePage(t *testing.T) {
+	var c Coverage
+	r, model := rand.New(rand.NewPCG(1, 0)), make([]bool, pageSize)
+	for range 2000 {
+		lo := r.IntN(pageSize)
+		hi := min(pageSize, lo+1+r.IntN(1<<r.IntN(7)))
+		free := !slices.Contains(model[lo:hi], true)
+		require.Equal(t, free, c.Claim(uintptr(pageSize+lo), uintptr(pageSize+hi)), "%d to %d", lo, hi)
+		for i := lo; free && i < hi; i++ {
+			model[i] = true
+		}
+	}
+}
