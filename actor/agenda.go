@@ -21,6 +21,7 @@ type agenda struct {
 
 	// The current instance.
 	handled    bool // a Receive has returned
+	active     bool // it has done something since lastActive
 	lastActive time.Duration
 	idleTimer  *time.Timer
 	draining   bool  // its OnDrain has been called

@@ -26,7 +26,7 @@ type asker interface {
 // A duty is the task of answering an asker, in the hands of whoever has it now.
 type duty struct {
 	source deadlock.Source  // what the asker is waiting for
-	ctx    *taskctx.Context // what ends if it gives up
+	ctx    *taskctx.Context // what ends if it gives up; may be nil
 }
 
 func (d *delivery[R]) answer(reply any, err error) bool {

@@ -73,10 +73,13 @@ func spanOf(ctx context.Context) trace.Span {
 	return span
 }
 
-func newRequest[R any](ctx context.Context, to *node) *delivery[R] {
+func newRequest[R any](ctx context.Context, to *node, detached bool) *delivery[R] {
 	d := new(delivery[R])
-	d.future.Source, d.ctx.Owner = d, to.box.Caller()
-	d.ctx.Init(ctx)
+	if d.future.Source, d.ctx.Owner = d, to.box.Caller(); detached {
+		d.ctx.InitDetached(ctx)
+	} else {
+		d.ctx.Init(ctx)
+	}
 	return d
 }
 
@@ -91,14 +94,15 @@ func (d *delivery[R]) settle(reply R, err error) bool {
 	return d.future.Settle(reply, err)
 }
 
-// Cancel implements await.Canceler.
+// Cancel implements await.Canceler. It misses no forward: it publishes and then reads duty,
+// which is written before the next actor looks for an outcome.
 func (d *delivery[R]) Cancel(cause error) {
 	if d.future.Claim() {
 		d.ctx.Cancel(cause)
-		if duty := d.duty.Load(); duty != nil {
+		d.future.Outcome.Publish(cause)
+		if duty := d.duty.Load(); duty != nil && duty.ctx != nil {
 			duty.ctx.Cancel(cause)
 		}
-		d.future.Outcome.Publish(cause)
 	}
 }
 

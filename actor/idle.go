@@ -39,18 +39,24 @@ func (n *node) startIdleTimer() {
 	a.idleTimer = time.AfterFunc(n.cfg.idleTimeout, func() { n.typed().push(check, queue.Overflow) })
 }
 
-// noteActivity restarts the wait for the idle timeout.
+// noteActivity restarts the wait for the idle timeout. To spare each message a look at the clock,
+// that wait begins at the next noteQuiet.
 func (a *agenda) noteActivity() {
-	if a != nil && a.idleTimer != nil {
-		a.lastActive = park.Now()
+	if a != nil {
+		a.active = true
+	}
+}
+
+func (a *agenda) noteQuiet() {
+	if a != nil && a.idleTimer != nil && a.active {
+		a.active, a.lastActive = false, park.Now()
 	}
 }
 
 func (n *node) checkIdle() {
 	a, timeout := n.agenda, n.cfg.idleTimeout
-	if n.typed().Len() > 0 {
-		a.noteActivity()
-	}
+	a.active = a.active || n.typed().Len() > 0
+	a.noteQuiet()
 	if left := timeout - (park.Now() - a.lastActive); left > 0 {
 		a.idleTimer.Reset(left)
 		return

@@ -139,12 +139,18 @@ func (p *process[M, R]) handle(e *envelope[M, R]) {
 }
 
 // Idle implements mailbox.Handler.
-func (p *process[M, R]) Idle() { p.queue.Trim() }
+func (p *process[M, R]) Idle() {
+	p.agenda.noteQuiet()
+	p.queue.Trim()
+}
 
 // open deals with a message's delivery. It returns the handler's context, which for most is
 // life, or nil if the instance is not to get the message.
 func (p *process[M, R]) open(e *envelope[M, R], life context.Context) (ctx context.Context) {
 	if ctx = life; e.isRequest() {
+		if e.note != nil && e.note.asker != nil && e.note.asker.Ready() {
+			e.ctx.Cancel(nil) // it gave up while the request was being forwarded
+		}
 		if ctx = &e.ctx; e.ctx.Err() != nil {
 			p.drop(*e, park.Reason(ctx))
 			return nil
@@ -171,12 +177,15 @@ func (p *process[M, R]) finish(e *envelope[M, R], reply R, err error) {
 	p.current = nil
 	p.agenda.noteActivity()
 	d := e.delivery
-	switch fate, _ := p.conclude(true); {
+	switch fate, pending := p.conclude(true); {
 	case fate == putAside:
 		p.stash(e)
 		p.box.Enter(nil)
+	case fate == deferred:
+		p.box.Enter(nil)
+		pending.releaseContext()
 	case d == nil:
-	case fate != kept:
+	case fate == forwarded:
 		if d.isRequest() {
 			d.ctx.Finish()
 		}
@@ -200,12 +209,12 @@ func (p *process[M, R]) interrupt(e *envelope[M, R], ex *supervision.RemoteExcep
 	case kept, putAside:
 		var zero R
 		p.reply(e.delivery, zero, ex)
-	default:
+	case deferred:
+		pending.releaseContext()
+		pending.Settle(ex)
+	case forwarded:
 		if e.delivery != nil && e.isRequest() {
 			e.ctx.Finish()
-		}
-		if fate == deferred {
-			pending.Settle(ex)
 		}
 	}
 }

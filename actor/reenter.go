@@ -25,7 +25,11 @@ func Reenter[T any](ctx context.Context, f *future.Future[T], fn func(context.Co
 	case f == nil || fn == nil:
 		return errors.New("actor: Reenter needs a future and a function; check the error of the call that returned the future")
 	}
-	c := &continuation[T]{actor: n, values: ctx, future: futures.Unwrap(f), fn: fn}
+	c := &continuation[T]{actor: n, future: futures.Unwrap(f), fn: fn}
+	if ctx != n.box.Context() {
+		c.ctx.Owner = n.box.Caller()
+		c.ctx.InitDetached(ctx)
+	}
 	n.box.Turn(true).Attach(&c.callback, &c.future.Latch, c)
 	return nil
 }
@@ -34,7 +38,7 @@ func Reenter[T any](ctx context.Context, f *future.Future[T], fn func(context.Co
 type continuation[T any] struct {
 	callback await.Callback
 	actor    *node
-	values   context.Context
+	ctx      taskctx.Context // has no Owner if the instance's own will do
 	future   *await.Future[T]
 	fn       func(context.Context, T, error)
 }
@@ -42,12 +46,10 @@ type continuation[T any] struct {
 func (c *continuation[T]) Run() {
 	box := &c.actor.box
 	ctx := box.Context()
-	if c.values != ctx {
-		own := &taskctx.Context{Owner: box.Caller()}
-		own.Init(context.WithoutCancel(c.values))
-		defer own.Finish()
-		defer box.Enter(box.Enter(own))
-		ctx = own
+	if c.ctx.Owner != nil {
+		ctx = &c.ctx
+		box.Enter(&c.ctx)
+		defer c.ctx.Finish()
 	}
 	v, err := c.future.Result()
 	c.fn(ctx, v, err)

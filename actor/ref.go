@@ -66,7 +66,7 @@ func (r *Ref[M, R]) Ask(ctx context.Context, msg M) (reply R, err error) {
 	if err := park.Reason(ctx); err != nil {
 		return reply, err
 	}
-	d, err := r.request(ctx, ctx, msg)
+	d, err := r.request(ctx, msg, false)
 	if err != nil {
 		return reply, err
 	}
@@ -84,26 +84,22 @@ func (r *Ref[M, R]) Ask(ctx context.Context, msg M) (reply R, err error) {
 // Request sends msg and returns the future of the reply. As for Tell, ctx bounds
 // only the wait for room. Canceling the future gives up as Ask does.
 func (r *Ref[M, R]) Request(ctx context.Context, msg M) (*future.Future[R], error) {
-	values := ctx
-	if ctx != nil && ctx != context.Background() {
-		values = context.WithoutCancel(ctx)
-	}
-	d, err := r.request(ctx, values, msg)
+	d, err := r.request(ctx, msg, true)
 	if err != nil {
 		return nil, err
 	}
 	return futures.Wrap(&d.future), nil
 }
 
-// request sends msg under ctx, to be handled under a child of origin.
-func (r *Ref[M, R]) request(ctx, origin context.Context, msg M) (*delivery[R], error) {
+// request sends msg under ctx, to be handled under a child of ctx or, if detached, with its values.
+func (r *Ref[M, R]) request(ctx context.Context, msg M, detached bool) (*delivery[R], error) {
 	switch {
 	case !r.valid():
 		return nil, errNoRef
 	case ctx == nil:
 		return nil, park.ErrNilContext
 	}
-	d := newRequest[R](origin, &r.process.node)
+	d := newRequest[R](ctx, &r.process.node, detached)
 	err := r.process.send(ctx, msg, d, true)
 	if err != nil {
 		d.ctx.Finish()

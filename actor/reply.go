@@ -48,37 +48,36 @@ func Defer[R any](ctx context.Context) (*Reply[R], error) {
 
 // A pendingReply is what the copies of a Reply have in common.
 type pendingReply struct {
+	shared   resolver.Shared
 	asker    asker // nil for a Tell
 	actor    *node // that deferred it
 	duty     duty
-	ctx      taskctx.Context // keeps the handler's open
 	answered atomic.Bool
+	released atomic.Bool // of the handler's return and the answer, one has come
 }
 
-// newReply returns a Reply to a, in the hands of n, under handlerCtx. Each may be nil.
+// newReply returns a Reply to a, in the hands of n's handler, whose context is handlerCtx. Each
+// may be nil.
 func newReply[R any](a asker, n *node, handlerCtx *taskctx.Context) *Reply[R] {
 	p := &pendingReply{asker: a, actor: n}
-	p.ctx.Init(orBackground(handlerCtx))
 	var holder *park.Caller
 	if n != nil {
 		holder = n.box.Caller()
 	}
 	r := new(Reply[R])
-	r.resolver, p.duty.source = resolver.NewShared(p, holder)
-	if p.duty.ctx = handlerCtx; handlerCtx == nil {
-		p.duty.ctx = &p.ctx
-	}
-	if a != nil {
+	r.resolver, p.duty.source = p.shared.Init(p, holder)
+	if p.duty.ctx = handlerCtx; a != nil {
 		a.handTo(&p.duty)
 	}
 	return r
 }
 
-func orBackground(ctx *taskctx.Context) context.Context {
-	if ctx == nil {
-		return context.Background()
+// releaseContext is called when the handler returns and when the answer comes. The second ends
+// the handler's context.
+func (p *pendingReply) releaseContext() {
+	if p.duty.ctx != nil && p.released.Swap(true) {
+		p.duty.ctx.Finish()
 	}
-	return ctx
 }
 
 // answer reports whether this was the first answer, and whether somebody was waiting for it.
@@ -86,7 +85,7 @@ func (p *pendingReply) answer(reply any, err error) (first, heard bool) {
 	if p.answered.Swap(true) {
 		return false, false
 	}
-	p.ctx.Finish()
+	p.releaseContext()
 	return true, p.asker != nil && p.asker.answer(reply, err)
 }
 
@@ -176,8 +175,11 @@ func (p *process[M, R]) takeOver(ctx context.Context, msg M, a asker, handlerCtx
 		d duty
 	})
 	hop.note, hop.n.asker, hop.d = &hop.n, a, duty{&p.box, &hop.ctx}
-	hop.ctx.Owner = p.box.Caller()
-	hop.ctx.Init(orBackground(handlerCtx))
+	if hop.ctx.Owner = p.box.Caller(); handlerCtx == nil {
+		hop.ctx.Init(context.Background())
+	} else {
+		hop.ctx.InitSuccessor(handlerCtx)
+	}
 	before := a.handTo(&hop.d) // first, since p may pass it on at once
 	if err := p.send(ctx, msg, &hop.delivery, true); err != nil {
 		a.handTo(before)

@@ -24,7 +24,12 @@ func init() { deepcopy.RegisterMover(move) }
 
 // A Resolver is the right to settle a future. Once it is unreachable, or its holder has
 // ended, the future fails with ErrAbandoned.
-type Resolver struct{ ownership *Ownership }
+type Resolver struct {
+	ownership *Ownership
+	// runtime.AddCleanup walks the cleanups of all the objects in the same span, so it is
+	// quicker if there are fewer of those.
+	_ [120]byte
+}
 
 // An Ownership is what outlives a Resolver. The garbage collector and the holder keep
 // this, so that neither keeps the Resolver reachable.
@@ -56,24 +61,31 @@ type state struct {
 func New[T any](f *await.Future[T]) *Resolver {
 	s := &state{outcome: &f.Outcome, future: f, inBubble: park.InBubble()}
 	f.Source = s
-	r := s.grant()
+	r := s.grant(new(Ownership))
 	r.ownership.movable.Store(true)
 	return r
 }
 
-// NewShared returns a Resolver that can be sent any number of times, to any number of
-// receivers, and the source that waits for outcome depend on. Every copy keeps the right to
-// settle. What a send moves is the duty: outcome is abandoned once nobody has that.
-//
-// The first holder is holder, which may be nil.
-func NewShared(outcome Outcome, holder *park.Caller) (*Resolver, deadlock.Source) {
-	s := &state{outcome: outcome, inBubble: park.InBubble()}
-	r := s.grant()
+// Shared is what the copies of a Resolver have in common, if that can be sent any number of
+// times, to any number of receivers. Every copy keeps the right to settle. What a send moves is
+// the duty: the outcome is abandoned once nobody has that.
+type Shared struct {
+	state       state
+	first       Ownership
+	firstHolder deadlock.Source
+}
+
+// Init returns the first Resolver, and the source that waits for outcome depend on. holder may
+// be nil.
+func (s *Shared) Init(outcome Outcome, holder *park.Caller) (*Resolver, deadlock.Source) {
+	s.state.outcome, s.state.inBubble = outcome, park.InBubble()
+	r := s.state.grant(&s.first)
 	if holder != nil {
-		s.carrier.Store(new(deadlock.Source(holder)))
+		s.firstHolder = holder
+		s.state.carrier.Store(&s.firstHolder)
 		holder.Owner.(adopter).Adopt(r.ownership)
 	}
-	return r, s
+	return r, &s.state
 }
 
 // Outcome returns what a shared Resolver settles.
@@ -81,8 +93,9 @@ func (r *Resolver) Outcome() Outcome { return r.ownership.state.outcome }
 
 func (s *state) shared() bool { return s.future == nil }
 
-func (s *state) grant() *Resolver {
-	r := &Resolver{&Ownership{state: s}}
+func (s *state) grant(o *Ownership) *Resolver {
+	o.state = s
+	r := &Resolver{ownership: o}
 	r.ownership.held.Store(true)
 	s.holders.Add(1)
 	if !s.inBubble {
@@ -161,7 +174,7 @@ type moved struct {
 
 func move(src *Resolver) (*Resolver, deepcopy.Effect, error) {
 	if o := src.ownership; o.state.shared() {
-		m := &moved{from: src, to: o.state.grant(), extra: !o.held.Swap(false)}
+		m := &moved{from: src, to: o.state.grant(new(Ownership)), extra: !o.held.Swap(false)}
 		if !m.extra {
 			o.state.holders.Add(-1)
 		}
@@ -170,7 +183,7 @@ func move(src *Resolver) (*Resolver, deepcopy.Effect, error) {
 	if o := src.ownership; !o.movable.Load() || !o.held.CompareAndSwap(true, false) {
 		return nil, nil, ErrMoved
 	}
-	dst := src.ownership.state.grant()
+	dst := src.ownership.state.grant(new(Ownership))
 	return dst, &moved{from: src, to: dst}, nil
 }
 

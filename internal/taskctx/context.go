@@ -45,6 +45,31 @@ func (c *Context) Init(ctx context.Context) {
 	}
 }
 
+// InitDetached is Init with context.WithoutCancel(ctx), and cheaper.
+func (c *Context) InitDetached(ctx context.Context) {
+	switch above, ok := ctx.(*Context); {
+	case ok && c.Owner != nil:
+		c.parent = context.Background()
+		if above.parent != c.parent {
+			c.parent = withPairs(above.parent, nil)
+		}
+	case ctx == context.Background():
+		c.parent = ctx
+	default:
+		c.Init(context.WithoutCancel(ctx))
+	}
+}
+
+// InitSuccessor is Init for work that takes over from that of before, which has not returned.
+// c need not end with a later before.Cancel. Its Owner is set.
+func (c *Context) InitSuccessor(before *Context) {
+	if before.scope.Load() == nil {
+		c.parent = before.parent
+	} else {
+		c.nest(before, before)
+	}
+}
+
 // nest makes c a child of above, which ctx is or wraps.
 func (c *Context) nest(ctx context.Context, above *Context) {
 	path := unwrap(ctx, above)
