@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/value/rules"
 )
@@ -122,16 +123,21 @@ func (t *Topic[M]) Len() int {
 // ends and for at most a second. One that stays full that long is not waited for again until its
 // mailbox is half empty. For each subscriber that misses the message, its dead letter handler gets
 // a copy, and Publish returns an error that names it and matches [ErrMailboxFull].
-func (t *Topic[M]) Publish(ctx context.Context, msg M) error {
+func (t *Topic[M]) Publish(ctx context.Context, msg M) (err error) {
 	switch {
 	case t == nil:
 		return errNoTopic
 	case ctx == nil:
 		return park.ErrNilContext
 	}
+	mailbox.WakeTogether(func() { err = publish(ctx, t.current(), msg) })
+	return err
+}
+
+func publish[M any](ctx context.Context, subscribers []*subscriber[M], msg M) error {
 	var full []*subscriber[M]
 	var errs []error
-	for _, s := range t.current() {
+	for _, s := range subscribers {
 		if s.lagging.Load() && s.typed().Len() <= s.typed().capacity()/2 {
 			s.lagging.Store(false)
 		}

@@ -135,3 +135,15 @@ func (unpinned) fresh() bool               { return true }
 func (unpinned) release(m *Mailbox)        { m.handler.Done() }
 func (unpinned) spin(*Mailbox) bool        { return false }
 func (unpinned) spinner() *park.Spinner    { return nil }
+
+// WakeTogether calls fn, which wakes many mailboxes. Those that are unpinned share goroutines, as
+// they do when a handler wakes them: the caller acts as a runner whose thieves do all the work.
+func WakeTogether(fn func()) {
+	if park.Current() == nil && park.Runner() == nil {
+		r := new(runner)
+		r.slot.Runner = r
+		r.slot.Enter()
+		defer r.slot.Leave()
+	}
+	fn()
+}
