@@ -185,6 +185,9 @@ type heartbeat struct{}
 func (heartbeat) NotInfluenceReceiveTimeout() {}
 
 func TestPinnedPropsKeepTheirReceiveTimeout(t *testing.T) {
+	if testutil.Race {
+		t.Skip("Proto.Actor's receive timeout races with its actor, pinned or not")
+	}
 	eachHome(t, func(s stage) {
 		var fired testutil.Trail[bool]
 		s.pin(mailbox.NewSystem(), proto.PropsFromFunc(func(c proto.Context) {
