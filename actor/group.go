@@ -77,6 +77,14 @@ func NewGroup(size int) (*Group, error) {
 	return g, nil
 }
 
+func init() {
+	mailbox.GroupOn = func(thread *mailbox.SharedThread) (any, func()) {
+		t := &threads{residents: map[resident]struct{}{}, running: 1}
+		t.hosts = []*host{{group: t, thread: thread}}
+		return &Group{threads: t}, t.exited
+	}
+}
+
 // Close refuses new actors, stops those in the group as [Ref.Stop] does, and
 // returns nil when the threads have ended. If ctx ends first, it returns that error. If
 // the caller is itself in the group, or awaited by an actor there, it returns nil at once.

@@ -10,6 +10,7 @@ import (
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/value/rules"
+	"github.com/cloister-go/cloister/supervision"
 )
 
 // ErrNoThread is returned on using a [Local] from an ordinary goroutine, even one
@@ -35,6 +36,16 @@ type Local[T any] struct {
 // captures crosses as a task's captures do. If init is nil, values start as zero.
 func NewLocal[T any](init func(context.Context) (T, error)) *Local[T] {
 	return &Local[T]{init: init}
+}
+
+// LastPanic lets the Close of a Local's value learn that it follows a panic, which may have left the
+// value half changed. It returns the last panic of the calling worker, thread or actor since that
+// started or restarted, and nil if there has been none while it had a Local.
+func LastPanic() *supervision.RemoteException {
+	if m := mailbox.Current(); m != nil {
+		return m.LastPanic()
+	}
+	return nil
 }
 
 // A slot is one owner's value of a Local.

@@ -8,6 +8,15 @@ import (
 	"github.com/cloister-go/cloister/internal/pool"
 )
 
+// A result is the future of a stream's item.
+type result[R any] struct {
+	*await.Future[R]
+	index int
+}
+
+// passedOn is the index of an error that came from the stream's source.
+const passedOn = -1
+
 // inFlight holds a stream's futures until their turn to be yielded.
 //
 // Watching a future costs more than a tiny task, so they are left in a plain list for as
@@ -18,18 +27,18 @@ type inFlight[R any] struct {
 	unordered bool
 	workers   int // the most that the pool has been seen to have
 
-	list  []*await.Future[R]
+	list  []result[R]
 	first int // list is used from here
 
-	// The oldest futures, once they have had to be waited for along with others. A nil tag
+	// The oldest futures, once they have had to be waited for along with others. A zero tag
 	// is the next item of a live source.
-	watched *await.Set[*await.Future[R]]
-	inSet   map[*await.Future[R]]struct{}
+	watched *await.Set[result[R]]
+	inSet   map[result[R]]struct{}
 }
 
 func (f *inFlight[R]) len() int { return len(f.list) - f.first + len(f.inSet) }
 
-func (f *inFlight[R]) add(future *await.Future[R]) {
+func (f *inFlight[R]) add(future result[R]) {
 	if len(f.list) == cap(f.list) && 2*f.first > len(f.list) {
 		n := copy(f.list, f.list[f.first:])
 		clear(f.list[n:])
@@ -38,8 +47,8 @@ func (f *inFlight[R]) add(future *await.Future[R]) {
 	f.list = append(f.list, future)
 }
 
-func (f *inFlight[R]) pop() (future *await.Future[R]) {
-	future, f.list[f.first] = f.list[f.first], nil
+func (f *inFlight[R]) pop() (future result[R]) {
+	future, f.list[f.first] = f.list[f.first], result[R]{}
 	f.first++
 	return future
 }
@@ -74,14 +83,14 @@ func (f *inFlight[R]) listReady() bool {
 	return found >= 0
 }
 
-// next waits until a future is due and removes it, or returns nil for a live source's item.
-func (f *inFlight[R]) next(ctx context.Context) (*await.Future[R], error) {
+// next waits until a future is due and removes it, or returns zero for a live source's item.
+func (f *inFlight[R]) next(ctx context.Context) (result[R], error) {
 	if f.listReady() && !f.watched.Ready() { // in this order, since the watched ones are older
 		return f.pop(), nil
 	}
 	if !f.unordered && f.watched.Len() == 0 {
 		if err := f.list[f.first].Wait(ctx); err != nil {
-			return nil, err
+			return result[R]{}, err
 		}
 		return f.pop(), nil
 	}
@@ -103,7 +112,7 @@ func (f *inFlight[R]) stop() {
 		open = append(open, future)
 	}
 	for _, future := range slices.Backward(open) {
-		pool.Interrupt(future, context.Canceled)
+		pool.Interrupt(future.Future, context.Canceled)
 	}
 	for _, future := range open {
 		if future.Wait(context.Background()) != nil {

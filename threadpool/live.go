@@ -14,36 +14,37 @@ import (
 // An arrival is the next item of a live source, or its end.
 type arrival[A any] struct {
 	promise.Latch
-	item A
-	more bool
-	err  error
+	item    A
+	itemErr error
+	more    bool
+	err     error // why the source ended
 }
 
 // canDetach reports whether items can be read on another goroutine. The runtime aborts if
 // an iter.Pull iterator leaves the pinned thread that it was made on.
-func canDetach[A any](items iter.Seq[A]) bool {
+func canDetach[A any](items iter.Seq2[A, error]) bool {
 	m := mailbox.Current()
 	return m == nil || !m.Pinned() || !closure.HoldsPull(items)
 }
 
 // detach reads items on another goroutine, and yields the stream's results while it waits
 // for one. If it ends early, it says why in *failure.
-func (s *stream[A, R]) detach(items iter.Seq[A], failure *error) iter.Seq[A] {
-	return func(yield func(A) bool) {
+func (s *stream[A, R]) detach(items iter.Seq2[A, error], failure *error) iter.Seq2[A, error] {
+	return func(yield func(A, error) bool) {
 		requests := make(chan *arrival[A], 1)
 		defer close(requests)
 		reader := await.NewGoroutine("the source of a Stream")
 		reader.Go(func() { feed(items, requests) })
 		for {
 			next := new(arrival[A])
-			s.open.watched.Add(&next.Latch, reader, nil)
+			s.open.watched.Add(&next.Latch, reader, result[R]{})
 			requests <- next
 			for yielded := true; yielded; {
 				if yielded, *failure = s.yieldNext(); *failure != nil {
 					return
 				}
 			}
-			if *failure = next.err; !next.more || !yield(next.item) {
+			if *failure = next.err; !next.more || !yield(next.item, next.itemErr) {
 				return
 			}
 		}
@@ -52,7 +53,7 @@ func (s *stream[A, R]) detach(items iter.Seq[A], failure *error) iter.Seq[A] {
 
 // feed answers each request with the next item. It stays inside the sequence's yield until
 // the following request, by when the item has been copied.
-func feed[A any](items iter.Seq[A], requests <-chan *arrival[A]) {
+func feed[A any](items iter.Seq2[A, error], requests <-chan *arrival[A]) {
 	next := <-requests
 	defer func() {
 		if next != nil {
@@ -60,8 +61,8 @@ func feed[A any](items iter.Seq[A], requests <-chan *arrival[A]) {
 		}
 	}()
 	fault.Run(func() {
-		for item := range items {
-			next.item, next.more = item, true
+		for item, err := range items {
+			next.item, next.itemErr, next.more = item, err, true
 			next.Open()
 			if next = <-requests; next == nil {
 				return

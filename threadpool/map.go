@@ -6,7 +6,8 @@ import (
 	"fmt"
 )
 
-// An ItemError is the failure of one item of a [Map] or [MapWith].
+// An ItemError is the failure of one item of a [Map], [Stream] or the like. Index counts
+// the items from 0, in input order.
 type ItemError struct {
 	Index int
 	Err   error
@@ -33,6 +34,23 @@ func Map[A, R any](ctx context.Context, p *Pool, items []A, fn func(context.Cont
 // of env, so wrap a large one that is only read in transfer.Share.
 func MapWith[E, A, R any](ctx context.Context, p *Pool, env E, items []A, fn func(context.Context, E, A) (R, error)) ([]R, error) {
 	return (&mapping[E, A, R]{items: items, env: env, with: fn}).run(ctx, p)
+}
+
+// ForEach is Map for a function that is run for its effect alone. A pool of nodes refuses it.
+func ForEach[A any](ctx context.Context, p *Pool, items []A, fn func(context.Context, A) error) error {
+	e, err := accepting(ctx, p, fn == nil)
+	if err != nil {
+		return err
+	}
+	if e.Config.NoSeats != nil {
+		return errors.New("threadpool: a node runs only registered functions, which have a result; use Map with one that returns struct{}")
+	}
+	_, err = MapWith(ctx, p, fn, items, forEffect[A])
+	return err
+}
+
+func forEffect[A any](ctx context.Context, fn func(context.Context, A) error, item A) (struct{}, error) {
+	return struct{}{}, fn(ctx, item)
 }
 
 // MapValues is Map over the values of a Go map, and keeps its keys. The error of

@@ -46,6 +46,14 @@ func (m *mapping[E, A, R]) run(ctx context.Context, p *Pool) ([]R, error) {
 	return nil, err
 }
 
+// Code implements pool.Items.
+func (m *mapping[E, A, R]) Code() uintptr {
+	if m.plain != nil {
+		return pool.CodeOf(m.plain)
+	}
+	return pool.CodeOf(m.with)
+}
+
 // Call implements pool.Items.
 func (m *mapping[E, A, R]) Call(i int) (fn, arg, result any) {
 	if m.plain != nil {

@@ -29,7 +29,9 @@ func TestMetrics(t *testing.T) {
 			case metricdata.Gauge[int64]:
 				got[name] = d.DataPoints[0].Value
 			case metricdata.Sum[int64]:
-				got[name] = d.DataPoints[0].Value
+				for _, point := range d.DataPoints {
+					got[name] += point.Value
+				}
 			case metricdata.Histogram[float64]:
 				got[name] = int64(d.DataPoints[0].Count)
 			}
@@ -44,7 +46,7 @@ func TestMetrics(t *testing.T) {
 	submit(ctx, t, p, square, 0)
 	assert.Equal(t, map[string]int64{
 		"workers": 1, "queue.depth": 2, "task.running": 1, "task.completed": 501, "panics": 1, "restarts": 1,
-		"task.wait.duration": 502, "task.run.duration": 501,
+		"workers.stuck": 0, "retirements": 0, "task.wait.duration": 502, "task.run.duration": 501,
 	}, read())
 
 	release()

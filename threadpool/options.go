@@ -3,6 +3,7 @@ package threadpool
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"go.opentelemetry.io/otel/metric"
 
@@ -55,6 +56,35 @@ func WithBootloader[A any](fn func(context.Context, A) error, arg A) Option {
 	}
 }
 
+// WithMaxTasks replaces each worker after it has run n tasks, as [Retire] does. That bounds what a
+// library can leak. Each item of a Map counts. The default, and 0, is no limit.
+func WithMaxTasks(n int) Option {
+	return func(c *config) error {
+		if c.MaxTasks = n; n < 0 {
+			return fmt.Errorf("threadpool: at most %d tasks a worker; use a positive number, or 0 for no limit", n)
+		}
+		return nil
+	}
+}
+
+// WithTaskTimeout limits each task's running time, counted from its start. When that is up, its
+// future fails with an error that matches context.DeadlineExceeded, and its context ends: see
+// [OnCancel]. The default, and 0, is no limit.
+//
+// A thread cannot be stopped from outside. So if the task has not returned after as long again
+// (at least 100 ms, and at most a second), its worker is written off: a new one takes its place,
+// and Close does not wait for it. Up to 64 can be written off and still running. Beyond that a
+// stuck worker keeps its place, and if all are stuck the pool fails its tasks until one returns.
+// A worker process is killed instead, after its grace period.
+func WithTaskTimeout(d time.Duration) Option {
+	return func(c *config) error {
+		if c.TaskTimeout = d; d < 0 {
+			return fmt.Errorf("threadpool: task timeout of %v; use a positive one, or 0 for no limit", d)
+		}
+		return nil
+	}
+}
+
 // WithPolicy decides what follows a panic in a task. By default the worker
 // restarts at once, on a new thread, with fresh locals. After a runtime.Goexit it
 // always restarts.
@@ -76,7 +106,8 @@ func WithPanicHandler(fn func(*supervision.RemoteException)) Option {
 }
 
 // WithName names the pool in reports, in metrics, and in the profiler label
-// "cloister.pool". The default is "pool-1", "pool-2" and so on.
+// "cloister.pool". On Linux and Windows it names the workers' threads too. The default is
+// "pool-1", "pool-2" and so on.
 func WithName(name string) Option {
 	return func(c *config) error {
 		c.Name = name

@@ -31,6 +31,9 @@ var (
 	ErrCanceled = pool.ErrCanceled
 	// ErrQueueFull is returned by [TrySubmit] when there is no room.
 	ErrQueueFull = pool.ErrQueueFull
+	// ErrStillStopping says that a Resize or Reload has taken effect, but its context ended before
+	// the old workers had finished their tasks. The error matches the context's too.
+	ErrStillStopping = pool.ErrStillStopping
 
 	errNoPool = errors.New("threadpool: nil or zero Pool; make it with New and check the error")
 )
@@ -130,8 +133,8 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 // Resize changes the number of workers; 0 means GOMAXPROCS. It returns when the
 // new ones have booted, or when the surplus ones have finished their tasks and
 // stopped. If a bootloader fails or ctx ends during the boot, the pool stays as it
-// was. If ctx ends later, the change stands. Called from one of the pool's own
-// tasks, it does not wait for workers to stop.
+// was. If ctx ends later, the change stands, and the error matches [ErrStillStopping].
+// Called from one of the pool's own tasks, it does not wait for workers to stop.
 func (p *Pool) Resize(ctx context.Context, workers int) error {
 	e := p.engine()
 	if e == nil {
@@ -154,8 +157,8 @@ func (p *Pool) Resize(ctx context.Context, workers int) error {
 // task of the pool, it means only the first. If the caller is something that a task is
 // waiting for, it means that the reload will go on without the caller.
 //
-// Reloads requested while one is in progress share a single further one. ctx is treated
-// as by [Pool.Resize].
+// Reloads requested while one is in progress share a single further one, which goes on while
+// any of them waits. Otherwise ctx is treated as by [Pool.Resize].
 func (p *Pool) Reload(ctx context.Context) error {
 	e := p.engine()
 	if e == nil {
@@ -163,4 +166,32 @@ func (p *Pool) Reload(ctx context.Context) error {
 	}
 	defer runtime.KeepAlive(p)
 	return e.Reload(ctx)
+}
+
+// ReloadWith is [Pool.Reload] with a new argument for the bootloader, of the same type as the
+// first. Every worker that starts from then on gets a copy of it, be that after a restart, a
+// Resize or another Reload. If the reload fails, the pool keeps the old argument.
+func ReloadWith[A any](ctx context.Context, p *Pool, arg A) error {
+	e := p.engine()
+	if e == nil {
+		return errNoPool
+	}
+	defer runtime.KeepAlive(p)
+	return e.ReloadWith(ctx, arg)
+}
+
+// Pause has the workers start no more tasks until [Pool.Resume], and returns at once. Running tasks
+// finish, with the nested ones that they run themselves, and the queue takes new ones as long as it
+// has room. A [Broadcast] still runs. Closing the pool resumes it.
+func (p *Pool) Pause() {
+	if e := p.engine(); e != nil {
+		e.Pause()
+	}
+}
+
+// Resume undoes [Pool.Pause], however often that was called.
+func (p *Pool) Resume() {
+	if e := p.engine(); e != nil {
+		e.Resume()
+	}
 }

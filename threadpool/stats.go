@@ -23,6 +23,12 @@ type Stats struct {
 
 	Panics   int64 // tasks that panicked or called runtime.Goexit
 	Restarts int64 // of workers, after a panic or a failed boot
+	Retired  int64 // workers replaced by [Retire], or at a limit such as [WithMaxTasks]
+
+	// Stuck is how many workers are running a task whose context has ended, and have been for
+	// 100 ms or more. The task may have its outcome already. Workers that [WithTaskTimeout] has
+	// written off are included.
+	Stuck int
 }
 
 // Stats returns a snapshot of the pool.

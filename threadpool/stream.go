@@ -12,7 +12,7 @@ import (
 	"github.com/cloister-go/cloister/internal/pool"
 )
 
-// A StreamOption configures a [Stream].
+// A StreamOption configures a [Stream] or [Pipe].
 type StreamOption func(*streamConfig)
 
 type streamConfig struct {
@@ -42,13 +42,25 @@ func WithLiveSource() StreamOption { return func(c *streamConfig) { c.live = tru
 // results in input order. It reads ahead only as far as its window, on the
 // goroutine that ranges over it. Each item is copied before the next is read.
 //
-// An item that fails, or cannot be copied, yields its error in its place, and the
+// An item that fails, or cannot be copied, yields an [*ItemError] in its place, and the
 // stream goes on. If the pool stops taking work, the stream yields the results in
 // hand and then that error. If ctx ends, it yields that error. Either ends it.
 //
 // Ending early, by break or by ctx, withdraws the queued items, ends the contexts
 // of the running ones, and waits for those to return.
 func Stream[A, R any](ctx context.Context, p *Pool, items iter.Seq[A], fn func(context.Context, A) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
+	if items == nil {
+		return Pipe(ctx, p, nil, fn, opts...)
+	}
+	return Pipe(ctx, p, func(yield func(A, error) bool) {
+		items(func(item A) bool { return yield(item, nil) })
+	}, fn, opts...)
+}
+
+// Pipe is Stream for a sequence that can fail, such as the results of an earlier Stream or Pipe.
+// An error in items is yielded in its place as it is, without calling fn. Each stage holds no
+// more than its window, so a slow one holds back those before it, and ending the last ends them all.
+func Pipe[A, R any](ctx context.Context, p *Pool, items iter.Seq2[A, error], fn func(context.Context, A) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
 	return func(yield func(R, error) bool) {
 		s := &stream[A, R]{ctx: ctx, fn: fn, yield: yield}
 		for _, opt := range opts {
@@ -74,9 +86,10 @@ type stream[A, R any] struct {
 	fn     func(context.Context, A) (R, error)
 	yield  func(R, error) bool
 	open   inFlight[R]
+	read   int // items so far
 }
 
-func (s *stream[A, R]) run(p *Pool, items iter.Seq[A]) (err error) {
+func (s *stream[A, R]) run(p *Pool, items iter.Seq2[A, error]) (err error) {
 	if s.engine, err = accepting(s.ctx, p, s.fn == nil); err != nil {
 		return err
 	}
@@ -95,15 +108,15 @@ func (s *stream[A, R]) run(p *Pool, items iter.Seq[A]) (err error) {
 	}
 	s.open = inFlight[R]{
 		engine: s.engine, unordered: s.unordered,
-		watched: await.NewSet[*await.Future[R]](await.InlineIfBusy), inSet: map[*await.Future[R]]struct{}{},
+		watched: await.NewSet[result[R]](await.InlineIfBusy), inSet: map[result[R]]struct{}{},
 	}
 	defer s.open.stop()
 
 	if s.live && canDetach(items) {
 		items = s.detach(items, &err)
 	}
-	for item := range items {
-		if err = s.add(item); err != nil {
+	for item, failure := range items {
+		if err = s.add(item, failure); err != nil {
 			break
 		}
 	}
@@ -116,20 +129,25 @@ func (s *stream[A, R]) run(p *Pool, items iter.Seq[A]) (err error) {
 	return err
 }
 
-// add submits an item, and yields results until there is room for another.
-func (s *stream[A, R]) add(item A) error {
+// add submits an item, unless it has failed already, and yields results until there is room for
+// another.
+func (s *stream[A, R]) add(item A, err error) error {
 	if err := s.engine.Accepting(s.ctx); err != nil {
-		return err
+		return s.engine.Refuse(err)
 	}
-	f, err := pool.Submit(s.ctx, s.engine, s.fn, item, true)
-	if err != nil {
-		if s.engine.Accepting(s.ctx) != nil {
+	r := result[R]{index: passedOn}
+	if s.read++; err == nil {
+		r.index = s.read - 1
+		r.Future, err = pool.Submit(s.ctx, s.engine, s.fn, item, true, pool.TaskOptions{})
+		if err != nil && s.engine.Accepting(s.ctx) != nil {
 			return err
 		}
-		f = new(await.Future[R])
-		f.Fail(err)
 	}
-	s.open.add(f)
+	if err != nil {
+		r.Future = new(await.Future[R])
+		r.Fail(err)
+	}
+	s.open.add(r)
 	return s.flush(s.window - 1)
 }
 
@@ -149,9 +167,16 @@ func (s *stream[A, R]) yieldNext() (yielded bool, _ error) {
 	if err := park.Reason(s.ctx); err != nil {
 		return false, err
 	}
-	f, err := s.open.next(s.ctx)
-	if f != nil && !s.yield(f.Result()) {
+	r, err := s.open.next(s.ctx)
+	if r.Future == nil {
+		return false, err
+	}
+	v, failure := r.Result()
+	if failure != nil && r.index != passedOn {
+		failure = &ItemError{Index: r.index, Err: failure}
+	}
+	if !s.yield(v, failure) {
 		err = errBreak
 	}
-	return f != nil, err
+	return true, err
 }

@@ -22,22 +22,26 @@ var errNilTask = errors.New("threadpool: the task is nil; pass a function")
 //
 // A task that submits to its own pool does not wait for room, since it may be the one
 // that has to make it.
-func Submit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) (R, error), arg A) (*future.Future[R], error) {
-	return submit(ctx, p, fn, arg, true)
+func Submit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) (R, error), arg A, opts ...TaskOption) (*future.Future[R], error) {
+	return submit(ctx, p, fn, arg, true, opts)
 }
 
 // TrySubmit is Submit, but returns [ErrQueueFull] instead of waiting.
-func TrySubmit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) (R, error), arg A) (*future.Future[R], error) {
-	return submit(ctx, p, fn, arg, false)
+func TrySubmit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) (R, error), arg A, opts ...TaskOption) (*future.Future[R], error) {
+	return submit(ctx, p, fn, arg, false, opts)
 }
 
 // Go is [Submit] for a function that needs no argument, such as a closure.
-func Go[R any](ctx context.Context, p *Pool, fn func(context.Context) (R, error)) (*future.Future[R], error) {
+func Go[R any](ctx context.Context, p *Pool, fn func(context.Context) (R, error), opts ...TaskOption) (*future.Future[R], error) {
 	e, err := accepting(ctx, p, fn == nil)
 	if err != nil {
 		return nil, err
 	}
-	f, err := pool.Go(ctx, e, fn)
+	options, err := combine(opts)
+	if err != nil {
+		return nil, err
+	}
+	f, err := pool.Go(ctx, e, fn, options)
 	runtime.KeepAlive(p)
 	return futures.Wrap(f), err
 }
@@ -51,15 +55,22 @@ func accepting(ctx context.Context, p *Pool, nilTask bool) (*pool.Engine, error)
 	case nilTask:
 		return nil, errNilTask
 	}
-	return e, e.Accepting(ctx)
+	if err := e.Accepting(ctx); err != nil {
+		return nil, e.Refuse(err)
+	}
+	return e, nil
 }
 
-func submit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) (R, error), arg A, block bool) (*future.Future[R], error) {
+func submit[A, R any](ctx context.Context, p *Pool, fn func(context.Context, A) (R, error), arg A, block bool, opts []TaskOption) (*future.Future[R], error) {
 	e, err := accepting(ctx, p, fn == nil)
 	if err != nil {
 		return nil, err
 	}
-	f, err := pool.Submit(ctx, e, fn, arg, block)
+	options, err := combine(opts)
+	if err != nil {
+		return nil, err
+	}
+	f, err := pool.Submit(ctx, e, fn, arg, block, options)
 	runtime.KeepAlive(p)
 	return futures.Wrap(f), err
 }

@@ -284,7 +284,9 @@ func TestCancelingARunningTask(t *testing.T) {
 		seen.Await(t, 1)
 		f.CancelWith(errBoom)
 		require.ErrorIs(t, failure(ctx, t, f), future.ErrCanceled)
-		assert.Equal(t, threadpool.Stats{Workers: 1, Accepted: 1, Completed: 1, Canceled: 1}, p.Stats())
+		stats := p.Stats()
+		stats.Stuck = 0 // which depends on how soon the task returns
+		assert.Equal(t, threadpool.Stats{Workers: 1, Accepted: 1, Completed: 1, Canceled: 1}, stats)
 		require.ErrorIs(t, seen.Await(t, 2)[1], errBoom)
 
 		parent, cancel := context.WithCancel(ctx)

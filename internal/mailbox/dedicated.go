@@ -1,6 +1,8 @@
 package mailbox
 
 import (
+	"sync/atomic"
+
 	"github.com/cloister-go/cloister/internal/osthread"
 	"github.com/cloister-go/cloister/internal/park"
 )
@@ -12,6 +14,7 @@ type dedicated struct {
 	pinned  bool
 	spins   *park.Spinner
 	turns   chan struct{} // holds the one turn that can be due
+	loop    atomic.Pointer[eventLoop]
 
 	used    bool // user code has run on this thread
 	leaving bool // the goroutine is to end

@@ -25,6 +25,9 @@ const (
 	stopSignal uint32 = 1 << iota
 	restartSignal
 	dueSignal // the backoff is over
+
+	// hasLoop shares their word, and is no signal: see eventLoop.
+	hasLoop
 )
 
 // A restart is one that has been asked for.
@@ -34,7 +37,7 @@ type restart struct {
 }
 
 // Signaled reports whether the mailbox is to stop or restart after the current message.
-func (m *Mailbox) Signaled() bool { return m.signals.Load() != 0 }
+func (m *Mailbox) Signaled() bool { return m.signals.Load()&^hasLoop != 0 }
 
 func (m *Mailbox) signal(s uint32) {
 	m.signals.Or(s)
@@ -91,6 +94,7 @@ func (m *Mailbox) start() {
 
 func (m *Mailbox) tearDown(final bool) {
 	m.life.Load().Finish()
+	m.endLoop()
 	m.handler.Stop(final)
 	m.CloseResources()
 }
@@ -113,6 +117,9 @@ func (m *Mailbox) fail(f Failure) {
 	if m.failure == nil {
 		m.failure = &f
 	}
+	if m.resources != nil && f.Panic != nil {
+		m.lastPanic = f.Panic
+	}
 }
 
 // Context returns the context of the current incarnation, which ends with it.
@@ -133,6 +140,9 @@ func (m *Mailbox) Enter(ctx *taskctx.Context) (before *taskctx.Context) {
 	m.haltIfDue(ctx)
 	return before
 }
+
+// Entered returns the context of the work that is running or ran last, or nil.
+func (m *Mailbox) Entered() *taskctx.Context { return m.current.Load() }
 
 // Halt ends the contexts of this incarnation and its running work, and of any later ones.
 // It misses none: it writes halted and then reads them, and they are written before it is read.

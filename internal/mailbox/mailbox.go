@@ -110,6 +110,9 @@ func NewLabels(key, value string) *Labels {
 	return &Labels{pprof.WithLabels(context.Background(), pprof.Labels(key, value))}
 }
 
+// Context returns a context that has the labels.
+func (l *Labels) Context() context.Context { return l.ctx }
+
 // Init prepares a zero Mailbox. Messages can be queued from now on, and wait for Start.
 func (m *Mailbox) Init(h Handler, p Placement, labels *Labels, reporter fault.Reporter) {
 	m.handler, m.placement, m.labels, m.reporter = h, p, labels, reporter
@@ -160,6 +163,8 @@ func (m *Mailbox) String() string { return m.handler.String() }
 func (m *Mailbox) Wake() {
 	if !m.scheduled.Load() && m.scheduled.CompareAndSwap(false, true) {
 		m.placement.schedule(m)
+	} else if m.looping() {
+		m.loop().Load().interrupt()
 	}
 }
 
@@ -225,6 +230,10 @@ func (m *Mailbox) work() (again bool) {
 			m.start()
 		case m.phase == backingOff:
 			return false
+		case m.looping():
+			if m.stepLoop() {
+				return true
+			}
 		case m.handler.Receive():
 			if handled++; m.placement.turnOver(handled) {
 				return true

@@ -3,6 +3,8 @@ package mailbox
 import (
 	"context"
 	"errors"
+	"fmt"
+	"reflect"
 
 	"github.com/cloister-go/cloister/internal/resolver"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
@@ -37,6 +39,8 @@ func (r *Recipe[F, A]) Fresh(m *Mailbox) (F, A, error) {
 type Bootloader struct {
 	call    func(context.Context, *Mailbox) error
 	receipt *deepcopy.Receipt
+	// With returns a Bootloader of the same function with another argument.
+	With func(arg any) (*Bootloader, error)
 }
 
 // NewBootloader copies fn and arg.
@@ -48,13 +52,29 @@ func NewBootloader[A any](fn func(context.Context, A) error, arg A) (*Bootloader
 	if err != nil {
 		return nil, err
 	}
-	return &Bootloader{receipt: recipe.Receipt, call: func(ctx context.Context, m *Mailbox) error {
+	with := func(arg any) (*Bootloader, error) {
+		typed, err := ArgumentAs[A](arg)
+		if err != nil {
+			return nil, err
+		}
+		return NewBootloader(fn, typed)
+	}
+	return &Bootloader{receipt: recipe.Receipt, With: with, call: func(ctx context.Context, m *Mailbox) error {
 		fn, arg, err := recipe.Fresh(m)
 		if err != nil {
 			return err
 		}
 		return fn(ctx, arg)
 	}}, nil
+}
+
+// ArgumentAs returns a new argument for a bootloader, if it is of the right type.
+func ArgumentAs[A any](arg any) (A, error) {
+	typed, ok := arg.(A)
+	if t := reflect.TypeFor[A](); !ok && (arg != nil || t.Kind() != reflect.Interface) {
+		return typed, fmt.Errorf("its argument is of type %v, not %T; pass one of those", t, arg)
+	}
+	return typed, nil
 }
 
 // Undo gives back whatever moved with the argument and has not been delivered.

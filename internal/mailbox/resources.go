@@ -9,6 +9,7 @@ import (
 
 	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/resolver"
+	"github.com/cloister-go/cloister/supervision"
 )
 
 // ErrStopped is actor.ErrStopped.
@@ -21,6 +22,7 @@ type resources struct {
 	closed map[any]int // how often each key's value has been closed
 
 	callbacks *await.Turn
+	lastPanic *supervision.RemoteException
 }
 
 type local struct {
@@ -54,6 +56,14 @@ func (m *Mailbox) AddLocal(key any, value io.Closer) {
 // LocalSpent reports whether key is to get no new value. One local's Close may bring back
 // another, but only once, or two that use each other would never be done.
 func (m *Mailbox) LocalSpent(key any) bool { return m.resources != nil && m.closed[key] > 1 }
+
+// LastPanic returns the latest panic of this incarnation since it first used a local, or nil.
+func (m *Mailbox) LastPanic() *supervision.RemoteException {
+	if m.resources == nil {
+		return nil
+	}
+	return m.lastPanic
+}
 
 // Adopt makes the incarnation answer for a State that has moved to it.
 func (m *Mailbox) Adopt(o *resolver.Ownership) {

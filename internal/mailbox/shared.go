@@ -29,6 +29,7 @@ type SharedThread struct {
 	ready  queue.Queue[*Mailbox] // those that want a turn, each at most once
 	anyone queue.Anyone
 	holder atomic.Pointer[deadlock.Node]
+	loop   atomic.Pointer[eventLoop] // of one of the mailboxes
 
 	// The rest belongs to the thread.
 	host
@@ -41,13 +42,23 @@ type SharedThread struct {
 	drained   bool
 }
 
+// NewShared returns a SharedThread whose turns wait for Serve.
+func NewShared() *SharedThread {
+	t := new(SharedThread)
+	t.ready.Init(math.MaxInt, &t.anyone)
+	return t
+}
+
+// GroupOn returns an *actor.Group of one thread, and what to call when its Serve has returned.
+// Package actor sets it.
+var GroupOn func(t *SharedThread) (group any, onExit func())
+
 // StartShared starts a thread, which the caller has reserved with osthread.Reserve. It
 // calls onExit as it ends, after Close.
 func StartShared(onExit func()) *SharedThread {
-	t := new(SharedThread)
-	t.ready.Init(math.MaxInt, &t.anyone)
+	t := NewShared()
 	osthread.Go(func() {
-		t.main()
+		t.Serve()
 		osthread.Release(1)
 		onExit()
 	})
@@ -57,7 +68,8 @@ func StartShared(onExit func()) *SharedThread {
 // Close ends a thread whose mailboxes have all stopped.
 func (t *SharedThread) Close() { t.ready.Close() }
 
-func (t *SharedThread) main() {
+// Serve runs the turns on the calling thread, which is locked, until Close.
+func (t *SharedThread) Serve() {
 	t.slot.EnterThread()
 	defer t.slot.LeaveThread()
 	defer holdThread()()
@@ -106,10 +118,14 @@ func (t *SharedThread) join(m *Mailbox) {
 }
 
 func (t *SharedThread) start(m *Mailbox)       { t.schedule(m) }
-func (t *SharedThread) schedule(m *Mailbox)    { _ = t.ready.TryPush(m, queue.Continued) }
 func (t *SharedThread) fresh() bool            { return true }
 func (t *SharedThread) release(m *Mailbox)     { m.handler.Done() }
 func (t *SharedThread) spinner() *park.Spinner { return t.anyone.Spinner() }
+
+func (t *SharedThread) schedule(m *Mailbox) {
+	_ = t.ready.TryPush(m, queue.Continued)
+	t.loop.Load().interrupt()
+}
 
 func (t *SharedThread) turnOver(handled int) bool {
 	if handled == 1 {

@@ -10,3 +10,6 @@ func ID() uint64 {
 
 // Yield does nothing: macOS has no system call for it.
 func Yield() {}
+
+// SetName does nothing: macOS names threads only through its C library.
+func SetName(string) {}

@@ -4,6 +4,7 @@ package osthread
 
 // These are declared so that the error in unsupported.go is the only one.
 var (
-	ID    func() uint64
-	Yield func()
+	ID      func() uint64
+	Yield   func()
+	SetName func(string)
 )

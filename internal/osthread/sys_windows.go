@@ -1,11 +1,15 @@
 package osthread
 
-import "syscall"
+import (
+	"syscall"
+	"unsafe"
+)
 
 var (
 	kernel32           = syscall.NewLazyDLL("kernel32.dll")
 	getCurrentThreadID = kernel32.NewProc("GetCurrentThreadId")
 	switchToThread     = kernel32.NewProc("SwitchToThread")
+	setDescription     = kernel32.NewProc("SetThreadDescription")
 )
 
 // ID identifies the calling OS thread among those alive.
@@ -16,3 +20,11 @@ func ID() uint64 {
 
 // Yield lets another thread have this core, if one is waiting for it.
 func Yield() { _, _, _ = switchToThread.Call() }
+
+// SetName names the calling thread, for debuggers.
+func SetName(name string) {
+	const currentThread = ^uintptr(1)
+	if text, err := syscall.UTF16PtrFromString(name); err == nil && setDescription.Find() == nil {
+		_, _, _ = setDescription.Call(currentThread, uintptr(unsafe.Pointer(text)))
+	}
+}

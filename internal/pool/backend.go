@@ -39,6 +39,9 @@ type Worker interface {
 // behind a long one.
 type Slot struct {
 	Engine *Engine
+	// Boot is the worker's bootloader, as Config.Rebind made it. It is nil for the pool's first.
+	Boot   any
+	seat   int // its index among the members, set as it joins them
 	worker Worker
 	number int
 	caller *park.Caller // nil unless the worker is in this process
@@ -47,6 +50,9 @@ type Slot struct {
 	exited  promise.Latch
 	serving atomic.Bool // it has its turn among the workers: see roster
 	spare   atomic.Bool // it is a spare, and has yet to start its one task
+
+	abandoned atomic.Bool // it has been written off
+	returned  returned    // the requests that it has given back, and no other may run
 
 	// Guarded by the engine's mu.
 	capacity  int
@@ -60,7 +66,9 @@ type Slot struct {
 	waiting           bool        // place is in the queue's WaitQueue
 	place             park.Link
 	succeeded, failed atomic.Int64
-	_                 [64]byte
+	chooser           chooser
+	activity
+	_ [64]byte
 }
 
 func (s *Slot) String() string {
@@ -93,7 +101,12 @@ func (s *Slot) next() (next entry) {
 		return nil
 	}
 	q := &s.Engine.queue
-	if !q.TryPopQuietly(&next) {
+	if q.Diverted() {
+		next = q.takeSorted(s)
+	} else {
+		q.TryPopQuietly(&next) // should that fail because of a diversion, ready is true
+	}
+	if next == nil {
 		s.setBusy(false)
 		s.Engine.dismissIfDrained()
 		return nil
@@ -149,10 +162,13 @@ func (s *Slot) setBusy(busy bool) {
 }
 
 // CountPanic counts a panic in a task.
-func (s *Slot) CountPanic() { s.Engine.counters.panics.Add(1) }
+func (s *Slot) CountPanic() { s.Engine.countEvent(panics) }
 
 // CountRestart counts a restart of the worker.
-func (s *Slot) CountRestart() { s.Engine.counters.restarts.Add(1) }
+func (s *Slot) CountRestart() { s.Engine.countEvent(restarts) }
+
+// CountRetirement counts a replacement of the worker that follows no failure.
+func (s *Slot) CountRetirement() { s.Engine.countEvent(retirements) }
 
 func (s *Slot) count(err error) {
 	if err == nil {

@@ -25,6 +25,8 @@ type Items interface {
 	// Run runs the items from r.At up to end, advancing r.At past each that succeeds. It
 	// returns early if one fails, or if r.Stopped.
 	Run(ctx context.Context, r *Runner, end int) error
+	// Code returns the CodeOf the function.
+	Code() uintptr
 	// Call returns what a Codec needs of item i: the function, and pointers to the
 	// argument and to the place of the result.
 	Call(i int) (fn, arg, result any)
@@ -46,7 +48,8 @@ type Batch struct {
 
 	mu       sync.Mutex // guards the rest; taken after the engine's, before a runner's
 	runners  []*Runner
-	requests int // that are out
+	leftover []span // that runners claimed, and left when their workers retired
+	requests int    // that are out
 	queued   bool
 	past     tally // of the runners and requests that have ended
 	failure  error // why stop was set
@@ -69,7 +72,7 @@ func (e *Engine) RunBatch(ctx context.Context, items Items, n int) (int, error) 
 	b.ctx.Init(ctx)
 	defer b.ctx.Finish()
 	if err := b.enqueue(true); err != nil {
-		return -1, err
+		return -1, e.Refuse(err)
 	}
 	e.queue.Items.WakeN(min(n, e.queue.Parallel))
 	defer b.close(ctx) // also if an item that runs on this stack calls runtime.Goexit
@@ -100,6 +103,7 @@ func (b *Batch) close(ctx context.Context) {
 	e.past.add(t)
 	b.items = nil // an entry may still be queued
 	e.mu.Unlock()
+	e.meters.completed(tally{canceled: t.canceled})
 	e.dismissIfDrained()
 }
 
@@ -188,13 +192,14 @@ func (b *Batch) finishRequest(r *Request, data []byte, err error) {
 }
 
 func (b *Batch) endRequest(r *Request, err error) {
-	ended := tally{succeeded: 1}
 	if err != nil {
-		ended = tally{failed: 1}
 		b.fail(r.index, err)
 	}
-	b.leave(func() { b.requests-- }, ended)
+	b.engine.meters.completed(tallyOf(err))
+	b.leave(func() { b.requests-- }, tallyOf(err))
 }
+
+func (b *Batch) expireRequest(r *Request, err error) { b.fail(r.index, err) }
 
 func (b *Batch) withdrawRequest(_ *Request, err error) {
 	b.abort(err)

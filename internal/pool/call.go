@@ -22,30 +22,43 @@ type call[A, R any] struct {
 	future await.Future[R]
 }
 
+func newCall[A, R any](fn func(context.Context, A) (R, error), arg A, opts TaskOptions) *call[A, R] {
+	if opts == (TaskOptions{}) {
+		return &call[A, R]{fn: fn, arg: arg}
+	}
+	both := new(struct {
+		call call[A, R]
+		meta taskMeta
+	})
+	c := &both.call
+	c.fn, c.arg, c.meta, both.meta.TaskOptions = fn, arg, &both.meta, opts
+	return c
+}
+
 // Submit copies or encodes fn and arg, and queues them. If the queue is full it waits, or
 // returns ErrQueueFull if block is false.
-func Submit[A, R any](ctx context.Context, e *Engine, fn func(context.Context, A) (R, error), arg A, block bool) (*await.Future[R], error) {
+func Submit[A, R any](ctx context.Context, e *Engine, fn func(context.Context, A) (R, error), arg A, block bool, opts TaskOptions) (*await.Future[R], error) {
 	if e.codec != nil {
-		return submitEncoded[R](ctx, e, Func[A, R](fn), new(arg), block)
+		return submitEncoded[R](ctx, e, Func[A, R](fn), new(arg), block, opts)
 	}
 	fn, arg, receipt, err := deepcopy.ForCall[func(context.Context, A) (R, error), A]().Copy(fn, arg)
 	if err != nil {
 		return nil, err
 	}
-	return (&call[A, R]{fn: fn, arg: arg}).submit(ctx, e, receipt, block)
+	return newCall(fn, arg, opts).submit(ctx, e, receipt, block)
 }
 
 // Go is Submit for a function of no argument. That is the argument of a call that has no
 // function, which saves making one.
-func Go[R any](ctx context.Context, e *Engine, fn func(context.Context) (R, error)) (*await.Future[R], error) {
+func Go[R any](ctx context.Context, e *Engine, fn func(context.Context) (R, error), opts TaskOptions) (*await.Future[R], error) {
 	if e.codec != nil {
-		return submitEncoded[R](ctx, e, fn, nil, true)
+		return submitEncoded[R](ctx, e, fn, nil, true, opts)
 	}
 	fn, _, receipt, err := deepcopy.ForCall[func(context.Context) (R, error), struct{}]().Copy(fn, struct{}{})
 	if err != nil {
 		return nil, err
 	}
-	return (&call[func(context.Context) (R, error), R]{arg: fn}).submit(ctx, e, receipt, true)
+	return newCall[func(context.Context) (R, error), R](nil, fn, opts).submit(ctx, e, receipt, true)
 }
 
 func invoke[A, R any](ctx context.Context, fn func(context.Context, A) (R, error), arg A) (R, error) {
@@ -55,12 +68,15 @@ func invoke[A, R any](ctx context.Context, fn func(context.Context, A) (R, error
 	return fn(ctx, arg)
 }
 
-func submitEncoded[R any](ctx context.Context, e *Engine, fn, arg any, block bool) (*await.Future[R], error) {
+func submitEncoded[R any](ctx context.Context, e *Engine, fn, arg any, block bool, opts TaskOptions) (*await.Future[R], error) {
+	if e.Config.NoSeats != nil && (&order{TaskOptions: opts}).bound() {
+		return nil, e.Config.NoSeats
+	}
 	payload, err := e.codec.Encode(fn, arg)
 	if err != nil {
 		return nil, err
 	}
-	return (&call[any, R]{arg: payload}).submit(ctx, e, nil, block)
+	return newCall[any, R](nil, payload, opts).submit(ctx, e, nil, block)
 }
 
 func (c *call[A, R]) submit(ctx context.Context, e *Engine, receipt *deepcopy.Receipt, block bool) (*await.Future[R], error) {
@@ -73,15 +89,23 @@ func (c *call[A, R]) submit(ctx context.Context, e *Engine, receipt *deepcopy.Re
 
 func (c *call[A, R]) run(w *worker) {
 	if begin(c, &c.task, w.Slot) {
+		w.show(c.code(), park.Now())
 		w.box.Enter(&c.ctx)
 		c.execute(w)
 	}
 }
 
+func (c *call[A, R]) code() uintptr {
+	if c.fn == nil {
+		return CodeOf(c.arg)
+	}
+	return CodeOf(c.fn)
+}
+
 func (c *call[A, R]) execute(w *worker) {
 	fn, arg := c.fn, c.arg
 	c.drop()
-	started := c.enter(w.Slot)
+	started := c.enter(w)
 	w.box.Guard(func() {
 		v, err := invoke(&c.ctx, fn, arg)
 		if v, err = fault.Export(deepcopy.For[R](), v, err); c.finish(&c.future.Outcome, w.Slot, started, err) {
@@ -101,7 +125,7 @@ func (c *call[A, R]) request(s *Slot) *Request {
 	}
 	r := &Request{Payload: c.arg, ctx: &c.ctx, work: c}
 	if c.drop(); c.meta != nil {
-		r.sent = c.meta.sent
+		r.sent, r.order = c.meta.sent, c.order()
 	}
 	return r
 }
@@ -115,6 +139,8 @@ func (c *call[A, R]) finishRequest(r *Request, data []byte, err error) {
 		c.future.Publish(v, err)
 	}
 }
+
+func (c *call[A, R]) expireRequest(_ *Request, err error) { c.meta.expire(err) }
 
 func (c *call[A, R]) withdrawRequest(_ *Request, err error) { discard(c, err) }
 

@@ -1,11 +1,15 @@
 package pool
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
@@ -22,15 +26,17 @@ type changes struct {
 
 // A reload is one replacement of every worker.
 type reload struct {
-	done    promise.Outcome
+	changed promise.Outcome // the new workers serve
+	done    promise.Outcome // and the old ones have stopped
 	ctx     context.Context // ends when every caller has given up
 	cancel  context.CancelFunc
 	callers int // guarded by changes.mu
 }
 
 // change keeps the first few members and adds new ones, as plan says, in turn with other
-// changes. It returns the members that it has dismissed.
-func (e *Engine) change(ctx context.Context, plan func(size int) (keep, add int)) (old []*Slot, err error) {
+// changes. They boot as the others did, unless boot is given. It returns the members that it
+// has dismissed.
+func (e *Engine) change(ctx context.Context, boot any, plan func(size int) (keep, add int)) (old []*Slot, err error) {
 	if err := park.Reason(ctx); err != nil {
 		return nil, err
 	}
@@ -39,7 +45,10 @@ func (e *Engine) change(ctx context.Context, plan func(size int) (keep, add int)
 	}
 	defer e.changes.turn.TryPop(new(struct{}))
 	keep, add := plan(len(e.members)) // which only a change writes
-	fresh, err := e.start(ctx, add)
+	if boot == nil {
+		boot = e.boot
+	}
+	fresh, err := e.start(ctx, add, boot)
 	switch {
 	case err == nil:
 		return e.replace(keep, fresh), nil
@@ -51,11 +60,42 @@ func (e *Engine) change(ctx context.Context, plan func(size int) (keep, add int)
 
 // Resize changes the number of workers.
 func (e *Engine) Resize(ctx context.Context, workers int) error {
-	old, err := e.change(ctx, func(size int) (int, int) { return min(size, workers), max(workers-size, 0) })
+	old, err := e.change(ctx, nil, func(size int) (int, int) { return min(size, workers), max(workers-size, 0) })
 	if err != nil || e.Includes(park.Current()) {
 		return err
 	}
-	return awaitExits(ctx, old)
+	return stillStopping(awaitExits(ctx, old))
+}
+
+// ErrStillStopping is threadpool.ErrStillStopping.
+var ErrStillStopping = errors.New("threadpool: the change is made, but an old worker is still finishing its task")
+
+func stillStopping(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrStillStopping, err)
+}
+
+// ReloadWith is a Reload that gives the bootloader another argument, and is shared with no other.
+func (e *Engine) ReloadWith(ctx context.Context, arg any) error {
+	if e.Config.Rebind == nil {
+		return cmp.Or(e.Config.NoSeats, errors.New("threadpool: the pool has no bootloader to take an argument; make it WithBootloader"))
+	}
+	boot, err := e.Config.Rebind(arg)
+	if err != nil {
+		return bootError(err)
+	}
+	if _, err = e.change(ctx, boot, replaceAll); err != nil {
+		if copied, ok := boot.(*mailbox.Bootloader); ok {
+			copied.Undo()
+		}
+		return err
+	}
+	if e.Includes(park.Current()) {
+		return nil
+	}
+	return stillStopping(awaitExits(ctx, e.leavers()))
 }
 
 func replaceAll(size int) (keep, add int) { return 0, size }
@@ -67,7 +107,7 @@ func (e *Engine) Reload(ctx context.Context) error {
 	}
 	if e.Includes(park.Current()) {
 		// A reload waits for this very task, so the task cannot wait for one.
-		_, err := e.change(ctx, replaceAll)
+		_, err := e.change(ctx, nil, replaceAll)
 		return err
 	}
 	r := e.joinReload()
@@ -75,10 +115,16 @@ func (e *Engine) Reload(ctx context.Context) error {
 	if err == nil && !r.done.Ready() {
 		return nil // it goes on without the caller, who therefore does not quit
 	}
-	if e.changes.quit(r); err != nil {
-		return err
+	if e.changes.quit(r) {
+		await.Outlast(&r.changed.Latch, nil) // which it gives up at once, unless it is too late
 	}
-	return r.done.Err()
+	switch {
+	case err == nil:
+		return r.done.Err()
+	case r.changed.Ready() && r.changed.Err() == nil:
+		return stillStopping(err)
+	}
+	return err
 }
 
 func (e *Engine) joinReload() *reload {
@@ -100,19 +146,21 @@ func (e *Engine) joinReload() *reload {
 	return r
 }
 
-func (c *changes) quit(r *reload) {
+// quit reports whether the caller was the last to wait for a reload that has begun.
+func (c *changes) quit(r *reload) (last bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if r.callers--; r.callers == 0 {
 		r.cancel()
 	}
+	return r.callers == 0 && c.next != r
 }
 
 func (e *Engine) runReloads(r *reload) {
 	c := &e.changes
 	for r != nil {
-		_, err := e.change(r.ctx, replaceAll)
-		if err == nil {
+		_, err := e.change(r.ctx, nil, replaceAll)
+		if r.changed.Settle(err); err == nil {
 			err = awaitExits(r.ctx, e.leavers())
 		}
 		finished := r

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync/atomic"
+	"time"
 
 	"go.opentelemetry.io/otel/metric"
 
@@ -23,6 +24,18 @@ type Config struct {
 	Policy    supervision.Policy
 	Reporter  fault.Reporter
 	Meters    metric.MeterProvider
+
+	MaxTasks    int           // 0 for no limit
+	TaskTimeout time.Duration // likewise
+
+	// The rest is for backends to set.
+
+	// Rebind returns the Slot.Boot for another argument. It is nil if there is no bootloader.
+	Rebind func(arg any) (boot any, err error)
+	// OnRetire, if it is set, is all that Retire does.
+	OnRetire func()
+	// NoSeats, if it is set, refuses work that is for one particular worker.
+	NoSeats error
 }
 
 var unnamed atomic.Int64
@@ -61,7 +74,7 @@ func Size(workers int) (int, error) {
 // If it fails, it stops whatever has started.
 func (e *Engine) Open(err error) error {
 	if err == nil {
-		err = e.startMeters()
+		err = e.metersErr
 	}
 	if err != nil {
 		e.Close()

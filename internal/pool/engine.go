@@ -37,7 +37,7 @@ type entry interface {
 // An Engine is the state of one pool. It holds no reference to the Pool, so that a Pool can
 // be collected while its workers run.
 type Engine struct {
-	queue queue.Queue[entry]
+	queue backlog
 
 	Config   Config
 	backend  Backend
@@ -45,6 +45,7 @@ type Engine struct {
 	meters   *meters               // nil when metrics are off
 	spinner  *park.Spinner         // nil unless the workers are pinned
 	lazyWake bool                  // and there is one processor: see relay
+	watched  bool                  // each task is timed or counted as it runs
 	refusal  atomic.Pointer[error] // why no worker can start
 	canceled atomic.Bool
 	relaying atomic.Bool
@@ -64,17 +65,20 @@ type Engine struct {
 	dismissed bool  // the workers have been told to stop
 	roster
 
-	changes changes
-	stopped promise.Latch
+	metersErr error // for Open to return
+	changes   changes
+	stopped   promise.Latch
 }
 
 // New returns an engine with no workers. The caller adds them with Resize, and then calls
 // Open. codec is nil if backend's workers are in this process.
 func New(cfg Config, backend Backend, codec Codec) *Engine {
 	e := &Engine{Config: cfg, backend: backend, codec: codec, batches: map[*Batch]struct{}{}}
-	e.all = map[*Slot]struct{}{}
+	e.all, e.abandoned, e.queue.chains = map[*Slot]struct{}{}, map[*Slot]struct{}{}, map[uint64]chain{}
+	e.watched = cfg.Meters != nil || cfg.TaskTimeout > 0 || cfg.MaxTasks > 0
 	e.changes.turn.Init(1, new(queue.Anyone))
-	e.queue.Init(cfg.bound(0), e)
+	e.queue.Init(cfg.bound(0), consumer{e})
+	e.metersErr = e.startMeters()
 	return e
 }
 
@@ -104,6 +108,12 @@ func (e *Engine) Accepting(ctx context.Context) error {
 	return park.Reason(ctx)
 }
 
+// Refuse counts work that is refused because of err, and returns err.
+func (e *Engine) Refuse(err error) error {
+	e.meters.refused(err)
+	return err
+}
+
 // failQueued fails the work that has not started.
 func (e *Engine) failQueued(err error) {
 	for _, entry := range e.queue.Extract(func(entry) bool { return true }) {
@@ -114,6 +124,7 @@ func (e *Engine) failQueued(err error) {
 	}
 	for _, s := range e.slots() {
 		s.worker.Recall()
+		s.returned.fail(err)
 	}
 	e.returned.fail(err)
 	e.dismissIfDrained()
@@ -122,6 +133,7 @@ func (e *Engine) failQueued(err error) {
 // Close refuses new work, and has the workers stop once the accepted work is done.
 func (e *Engine) Close() {
 	e.queue.Close()
+	e.Resume()
 	e.dismissIfDrained()
 }
 
@@ -130,6 +142,7 @@ func (e *Engine) Cancel() {
 	e.queue.Close()
 	e.canceled.Store(true)
 	e.failQueued(ErrCanceled)
+	e.Resume()
 }
 
 // Halt is Cancel, and ends the contexts of the work that has started.

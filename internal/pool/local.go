@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -20,6 +21,9 @@ type local struct {
 
 // NewLocal starts a pool whose workers are in this process.
 func NewLocal(cfg Config, workers int) (*Engine, error) {
+	if first := cfg.Boot; first != nil {
+		cfg.Rebind = func(arg any) (any, error) { return first.With(arg) }
+	}
 	e := New(cfg, &local{!cfg.Unpinned, mailbox.NewLabels("cloister.pool", cfg.Name)}, nil)
 	e.queue.Parallel = runtime.GOMAXPROCS(0)
 	if !cfg.Unpinned {
@@ -47,6 +51,7 @@ func (l *local) Start(s *Slot) Worker { return l.start(s, nil) }
 
 func (l *local) start(s *Slot, only job) Worker {
 	w := &worker{Slot: s, only: only}
+	w.labels.pool = l.labels.Context()
 	place := mailbox.OwnGoroutine
 	if l.pinned {
 		place = func() mailbox.Placement { return mailbox.OwnThread(nil) } // it spins in the queue
@@ -75,6 +80,12 @@ type worker struct {
 	only     job // the task of a spare
 	running  bool
 	restarts mailbox.Restarts
+	labels   labels
+
+	// Of the incarnation:
+	tasks    int // that it has started, if they are counted
+	retiring bool
+	runner   *Runner // that is its task
 }
 
 // worker returns c as one of e's workers, or nil.
@@ -88,10 +99,17 @@ func (e *Engine) worker(c *park.Caller) *worker {
 }
 
 func (w *worker) Start(ctx context.Context) error {
-	if err := w.Engine.Config.Boot.Run(ctx, &w.box); err != nil {
+	cfg := &w.Engine.Config
+	if !cfg.Unpinned {
+		osthread.SetName(cfg.Name)
+		w.SetSystemID(osthread.ID())
+	}
+	boot, _ := w.Boot.(*mailbox.Bootloader)
+	if err := cmp.Or(boot, cfg.Boot).Run(ctx, &w.box); err != nil {
 		return err
 	}
-	w.running = true
+	w.running, w.tasks, w.retiring = true, 0, false
+	w.SetDown(false)
 	if w.restarts.Started(true); w.booted.Ready() {
 		w.SetBroken(nil)
 	}
@@ -113,7 +131,10 @@ func (w *worker) Receive() bool {
 	return w.serving.Load() && w.Engine.queue.Items.Spin(w.Engine.spinner, &w.box)
 }
 
-func (w *worker) Idle() { w.wait() }
+func (w *worker) Idle() {
+	w.labels.apply(nil)
+	w.wait()
+}
 
 // startAttempts is how often in a row a worker's bootloader fails before the pool stops
 // counting on that worker. It goes on trying.
@@ -146,6 +167,8 @@ func (w *worker) failedToRestart(err error) {
 
 func (w *worker) Stop(bool) {
 	w.running = false
+	w.SetDown(true)
+	w.labels.apply(nil)
 	w.StopWaiting()
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
 // A worker runs only the very task that it waits for. That is safe, as it is no more than a
@@ -14,7 +15,12 @@ import (
 
 // queued implements await.Inliner for t.
 func queued(t job, caller *park.Caller) (await.Job, bool) {
-	if w := t.base().engine.worker(caller); w == nil || !w.running || !t.base().Unstarted() {
+	e := t.base().engine
+	w := e.worker(caller)
+	if w == nil || !w.running || !t.base().Unstarted() {
+		return nil, false
+	}
+	if o := t.base().order(); o.bound() && e.queue.nextFor(o, w.Slot) == nil {
 		return nil, false
 	}
 	return t, true
@@ -30,15 +36,48 @@ func offer(ctx context.Context, t job, caller *park.Caller, mode await.Mode) {
 	if mode <= await.InlineIfBusy && !t.base().ctx.EndsWith(ctx) {
 		return
 	}
+	if o := t.base().order(); o.bound() {
+		e.worker(caller).runBound(ctx, o, mode)
+		return
+	}
 	// A worker is idle beside a queued task only for as long as it takes to notice.
 	for (mode == await.InlineIfBusy || mode == await.OnSpareWorker) && t.base().Unstarted() && e.anyIdle() {
 		runtime.Gosched()
 	}
 	if mode == await.OnSpareWorker {
 		e.startSpare(t)
-	} else if w := e.worker(caller); startOutOfTurn(t, w) {
-		defer w.box.Enter(w.box.Enter(&t.base().ctx))
+	} else {
+		e.worker(caller).runNested(t)
+	}
+}
+
+func (w *worker) runNested(t job) {
+	if startOutOfTurn(t, w) {
+		defer w.reenter(w.box.Enter(&t.base().ctx))
 		t.execute(w)
+	}
+}
+
+// reenter goes back to the work that other work was nested in, if any.
+func (w *worker) reenter(ctx *taskctx.Context) {
+	w.box.Enter(ctx)
+	w.labels.apply(ctx)
+}
+
+// runBound runs a task that no other worker may run. The earlier tasks of its key have to go
+// first, which is left until nothing else will do.
+func (w *worker) runBound(ctx context.Context, o *order, mode await.Mode) {
+	b := &w.Engine.queue
+	b.mu.Lock()
+	b.collect(w.Slot)
+	b.unlock()
+	b.PassOn()
+	for o.job.base().Unstarted() && ctx.Err() == nil {
+		next := b.nextFor(o, w.Slot)
+		if next == nil || mode != await.InlineOnDeadlock && (next != o.job || mode == await.OnSpareWorker) {
+			return
+		}
+		w.runNested(next)
 	}
 }
 
@@ -67,7 +106,7 @@ func (e *Engine) startSpare(t job) {
 	defer e.mu.Unlock()
 	if t.base().Unstarted() && !e.dismissed && e.spares < sparesPerWorker*e.Workers() && l.Reserve(1) == nil {
 		e.spares++
-		e.launch(func(s *Slot) Worker {
+		e.launch(e.boot, func(s *Slot) Worker {
 			s.spare.Store(true)
 			return l.start(s, t)
 		})
@@ -79,6 +118,7 @@ func (w *worker) runSpare() {
 	started := startOutOfTurn(w.only, w)
 	w.spare.Store(false)
 	if w.Engine.recheck(); started {
+		w.show(w.only.code(), park.Now())
 		w.box.Enter(&w.only.base().ctx)
 		w.only.execute(w)
 	}

@@ -21,7 +21,7 @@ func (e *Engine) Join(start func(*Slot) Worker) *Slot {
 		e.mu.Unlock()
 		return nil
 	}
-	s := e.launch(start)
+	s := e.launch(nil, start)
 	s.capacity = 0
 	e.members = append(e.members, s)
 	e.serving++
@@ -54,7 +54,7 @@ func (s *Slot) AwaitBoot(ctx context.Context) error {
 func (s *Slot) Watch() int {
 	e := s.Engine
 	s.leaveQueue()
-	if s.wait(); !e.queue.HasItem() && e.returned.count.Load() == 0 {
+	if s.wait(); !e.queue.HasItem() && !e.hasReturned() {
 		return 0
 	}
 	s.StopWaiting()
@@ -80,7 +80,7 @@ func Post[A, R any](ctx context.Context, e *Engine, fn func(context.Context, A) 
 
 func (c *call[A, R]) post(ctx context.Context, e *Engine) (*await.Future[R], error) {
 	c.future.Source = c
-	if e.prepare(ctx, &c.task, nil); e.queue.TryPush(c, queue.Overflow) != nil {
+	if e.prepare(ctx, c, &c.task, nil); e.queue.TryPush(c, queue.Overflow) != nil {
 		c.ctx.Finish()
 		return nil, ErrClosed
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
@@ -13,6 +14,8 @@ type Codec interface {
 	// Encode returns the Payload of a call of fn. arg points to its argument, which for a
 	// function of two is a Pair. It is nil for a function of none.
 	Encode(fn, arg any) (payload any, err error)
+	// Code returns the address of the code of that function.
+	Code(payload any) uintptr
 	// Decode sets what result points to from the answer to that call.
 	Decode(payload any, data []byte, result any) error
 }
@@ -43,6 +46,9 @@ type Request struct {
 	ctx         *taskctx.Context
 	work        remoteWork
 	index       int // in its Map
+	code        uintptr
+	order       *order
+	limit       *timeLimit
 	slot        *Slot
 	running     bool
 	sent, began time.Duration
@@ -55,7 +61,12 @@ type Request struct {
 type remoteWork interface {
 	finishRequest(r *Request, data []byte, err error)
 	withdrawRequest(r *Request, err error)
+	expireRequest(r *Request, err error)
 }
+
+// expire and abandon implement limited.
+func (r *Request) expire(err error) { r.work.expireRequest(r, err) }
+func (r *Request) abandon()         {}
 
 // Take returns the next request. If it returns nil, Wake follows when there may be one.
 // The worker calls it and StopWaiting from one goroutine at a time.
@@ -66,7 +77,7 @@ func (s *Slot) Take() *Request {
 			return r
 		}
 		e.dismissIfDrained()
-		if s.wait(); !s.ready() && (!s.serving.Load() || e.returned.count.Load() == 0) {
+		if s.wait(); !s.ready() && (!s.serving.Load() || !e.hasReturned()) {
 			return nil
 		}
 	}
@@ -76,7 +87,7 @@ func (s *Slot) Take() *Request {
 func (s *Slot) TryTake() *Request {
 	r := s.takeOne()
 	if r != nil {
-		r.slot = s
+		r.slot, r.code = s, s.Engine.codec.Code(r.Payload)
 	}
 	return r
 }
@@ -84,7 +95,10 @@ func (s *Slot) TryTake() *Request {
 func (s *Slot) takeOne() (r *Request) {
 	e := s.Engine
 	if s.leaveQueue(); s.serving.Load() {
-		if r := e.returned.take(); r != nil {
+		if r = s.returned.take(); r == nil && e.hasReturned() {
+			r = e.returned.take()
+		}
+		if r != nil {
 			e.passOn()
 			return r
 		}
@@ -101,9 +115,12 @@ func (s *Slot) takeOne() (r *Request) {
 	return nil
 }
 
+// hasReturned reports whether a request has been given back that any worker could take.
+func (e *Engine) hasReturned() bool { return e.returned.count.Load() > 0 && !e.queue.paused.Load() }
+
 // passOn wakes another worker if a request or a task is waiting.
 func (e *Engine) passOn() {
-	if e.returned.count.Load() > 0 {
+	if e.hasReturned() {
 		e.queue.Items.Notify()
 	}
 	e.queue.PassOn()
@@ -117,13 +134,24 @@ func (r *Request) Start() {
 	if e := r.slot.Engine; !r.running {
 		r.running = true
 		e.counters.unstarted.Add(-1)
-		r.began = e.meters.began(r.sent)
+		r.began, r.limit = e.meters.began(r.sent), r.slot.startLimit(r)
+		r.slot.show(r.code, park.Now())
+		r.slot.request.Store(r)
 	}
+}
+
+// stop undoes Start, and returns the task's error if it has run out of time.
+func (r *Request) stop() error {
+	r.slot.request.CompareAndSwap(r, nil)
+	return r.limit.stop()
 }
 
 // Finish gives the task its outcome: an encoded result, or err.
 func (r *Request) Finish(data []byte, err error) {
 	r.Start()
+	if late := r.stop(); late != nil {
+		err = late
+	}
 	r.work.finishRequest(r, data, err)
 	r.close()
 }
@@ -132,6 +160,9 @@ func (r *Request) Finish(data []byte, err error) {
 func (r *Request) Withdraw(err error) {
 	if !r.running {
 		r.slot.Engine.counters.unstarted.Add(-1)
+	} else if r.stop() != nil {
+		r.Finish(nil, err) // it has failed already
+		return
 	}
 	r.work.withdrawRequest(r, err)
 	r.close()
@@ -144,18 +175,25 @@ func (r *Request) close() {
 	}
 }
 
-// Return puts the request back in front of the queue, for any worker.
+// Return puts the request back in front of the queue: for any worker, unless it is bound to this one.
 func (r *Request) Return() {
 	e := r.slot.Engine
 	if r.running {
+		if late := r.stop(); late != nil {
+			r.Finish(nil, late)
+			return
+		}
 		r.running = false
 		e.counters.unstarted.Add(1)
 	}
-	e.returned.add(r)
-	if e.canceled.Load() {
-		e.returned.fail(ErrCanceled)
+	to := &e.returned
+	if r.order.bound() {
+		to = &r.slot.returned
+	}
+	if to.add(r); e.canceled.Load() {
+		to.fail(ErrCanceled)
 	} else if err := e.refusal.Load(); err != nil {
-		e.returned.fail(*err)
+		to.fail(*err)
 	}
 	e.passOn()
 }

@@ -18,13 +18,15 @@ import (
 // that is dismissed finishes its task first, and its replacement stands by until then, so
 // that no more serve than there are members.
 type roster struct {
-	all     map[*Slot]struct{}
-	members []*Slot
-	standby []*Slot // members that do not serve yet
-	serving int
-	broken  int // members that cannot restart
-	spares  int
-	started int // ever
+	all       map[*Slot]struct{}
+	abandoned map[*Slot]struct{} // written off, and still running; not among all
+	boot      any                // the Slot.Boot of the members
+	members   []*Slot
+	standby   []*Slot // members that do not serve yet
+	serving   int
+	broken    int // members that cannot restart
+	spares    int
+	started   int // ever
 
 	// These need no lock to read.
 	workers  atomic.Int64            // the members' capacity
@@ -78,7 +80,7 @@ func (e *Engine) leavers() []*Slot {
 
 // anyIdle reports whether some worker would take a task at once.
 func (e *Engine) anyIdle() bool {
-	return slices.ContainsFunc(e.slots(), func(s *Slot) bool { return s.serving.Load() && !s.busy.Load() })
+	return !e.queue.paused.Load() && slices.ContainsFunc(e.slots(), func(s *Slot) bool { return s.serving.Load() && !s.busy.Load() })
 }
 
 // recheck breaks a cycle that has closed because a worker will not take a task after all.
@@ -102,9 +104,10 @@ func (s *Slot) recheck() {
 }
 
 // launch starts a worker that has been reserved. mu is held.
-func (e *Engine) launch(start func(*Slot) Worker) *Slot {
+func (e *Engine) launch(boot any, start func(*Slot) Worker) *Slot {
 	e.started++
-	s := &Slot{Engine: e, number: e.started, capacity: 1}
+	s := &Slot{Engine: e, Boot: boot, number: e.started, capacity: 1}
+	s.down.Store(true)
 	s.place.Waker = s
 	s.worker = start(s)
 	e.all[s] = struct{}{}
@@ -114,13 +117,13 @@ func (e *Engine) launch(start func(*Slot) Worker) *Slot {
 
 // start starts n workers and waits until all have booted. If one fails, or ctx ends, it
 // stops them all.
-func (e *Engine) start(ctx context.Context, n int) (fresh []*Slot, err error) {
+func (e *Engine) start(ctx context.Context, n int, boot any) (fresh []*Slot, err error) {
 	e.mu.Lock()
 	if e.Closed() {
 		err = ErrClosed
 	} else if err = e.backend.Reserve(n); err == nil {
 		for range n {
-			fresh = append(fresh, e.launch(e.backend.Start))
+			fresh = append(fresh, e.launch(boot, e.backend.Start))
 		}
 	}
 	e.mu.Unlock()
@@ -164,6 +167,9 @@ func (e *Engine) replace(keep int, fresh []*Slot) (old []*Slot) {
 	for _, s := range old {
 		s.dismissed = true
 	}
+	for i, s := range fresh {
+		s.seat, e.boot = keep+i, s.Boot
+	}
 	e.standby = slices.DeleteFunc(append(e.standby, fresh...), func(s *Slot) bool { return s.dismissed || s.exited.Ready() })
 	if e.recount(); len(fresh) > 0 {
 		e.refusal.Store(nil)
@@ -171,6 +177,7 @@ func (e *Engine) replace(keep int, fresh []*Slot) (old []*Slot) {
 	promoted := e.promote()
 	e.mu.Unlock()
 
+	e.reseat()
 	for _, s := range old {
 		s.worker.Stop()
 	}
@@ -219,7 +226,7 @@ func (s *Slot) SetCapacity(n int) {
 
 // SetBroken says that the worker has failed again to restart because of err, or for nil
 // that it has restarted. While every member is broken, the pool fails its work with err
-// rather than leave it waiting.
+// rather than leave it waiting. The tasks that only this worker could run fail in any case.
 func (s *Slot) SetBroken(err error) {
 	e := s.Engine
 	e.refusing.Lock()
@@ -238,6 +245,8 @@ func (s *Slot) SetBroken(err error) {
 	e.mu.Unlock()
 	if hopeless {
 		e.failQueued(err)
+	} else if err != nil {
+		s.failSeat(err)
 	}
 }
 
@@ -246,22 +255,37 @@ func (s *Slot) Exited() {
 	e := s.Engine
 	s.Booted(ErrClosed)
 	s.StopWaiting()
+	s.passOnReturned()
 	e.mu.Lock()
+	if e.past.add(s.tally()); s.abandoned.Load() {
+		delete(e.abandoned, s)
+	} else {
+		defer s.leave()()
+	}
+	e.mu.Unlock()
+}
+
+// leave takes the worker out of the pool. mu is held, and announce is called once it is not.
+func (s *Slot) leave() (announce func()) {
+	e := s.Engine
 	delete(e.all, s)
 	e.snapshot.Store(nil)
-	e.past.add(s.tally())
 	if s.serving.Swap(false) {
 		e.serving--
+		// Its own successor comes first, since the keys of the seat wait for that one.
+		if i := slices.IndexFunc(e.standby, func(next *Slot) bool { return next.seat == s.seat }); i > 0 {
+			e.standby[0], e.standby[i] = e.standby[i], e.standby[0]
+		}
 	}
 	promoted, last := e.promote(), e.dismissed && len(e.all) == 0
-	e.mu.Unlock()
-
-	for _, s := range promoted {
-		s.Wake()
-	}
-	e.recheck()
-	if s.exited.Open(); last {
-		e.finish()
+	return func() {
+		for _, s := range promoted {
+			s.Wake()
+		}
+		e.recheck()
+		if s.exited.Open(); last {
+			e.finish()
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,9 @@ type Runner struct {
 	claimed  time.Duration // when the current chunk was
 	joined   time.Duration
 	mayLeave bool
+	code     uintptr
+	limit    *timeLimit  // of the item being run
+	left     atomic.Bool // it has been counted out of the batch
 
 	mu        sync.Mutex // guards the rest
 	next, end int        // the part of its chunk that it has not stepped into
@@ -59,15 +63,22 @@ func (b *Batch) join(w *worker, mayLeave bool) {
 		b.mu.Unlock()
 		return
 	}
-	b.runners = append(b.runners, r)
+	b.runners, r.code = append(b.runners, r), b.items.Code()
 	b.mu.Unlock()
 
 	var failed int64
 	fail := func(err error) {
 		failed = 1
-		b.fail(r.At, err)
+		b.fail(r.At, cmp.Or(r.limit.stop(), err))
 	}
-	defer func() { r.leave(failed) }()
+	defer func() { r.leave(r.At, failed) }()
+	if mayLeave {
+		w.runner = r
+		defer func() { w.runner = nil }()
+		w.show(r.code, r.joined)
+	}
+	defer w.reenter(w.box.Enter(&b.ctx))
+	w.labels.apply(&b.ctx)
 	w.box.Guard(func() {
 		if err := r.run(); err != nil {
 			fail(err)
@@ -80,7 +91,7 @@ func (b *Batch) join(w *worker, mayLeave bool) {
 }
 
 func (r *Runner) run() error {
-	b, meters := r.batch, r.batch.engine.meters
+	b := r.batch
 	end, ok := r.step()
 	if ok && b.unstarted() {
 		_ = b.enqueue(false)
@@ -90,20 +101,43 @@ func (r *Runner) run() error {
 			b.abort(park.Reason(&b.ctx))
 			break
 		}
-		started := meters.began(b.sent)
-		err := b.items.Run(&b.ctx, r, end)
-		if meters.ended(started); err != nil {
+		var err error
+		if b.engine.watched {
+			err = r.runWatched()
+		} else {
+			err = b.items.Run(&b.ctx, r, end)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// runWatched runs one item, as a task that is timed and counted.
+func (r *Runner) runWatched() error {
+	b, meters, items := r.batch, r.batch.engine.meters, r.batch.items
+	started := meters.began(b.sent)
+	r.limit = r.worker.startLimit(r)
+	err := items.Run(&b.ctx, r, r.from+1)
+	if late := r.limit.stop(); late != nil {
+		r.At, err = r.from, late
+	}
+	meters.ended(started)
+	meters.completed(tally{succeeded: int64(r.At - r.from)})
+	r.worker.countTask()
+	return err
+}
+
+// expire and abandon implement limited, for a step of one item.
+func (r *Runner) expire(err error) { r.batch.fail(r.from, err) }
+func (r *Runner) abandon()         { r.leave(r.from, 1) }
+
 // step moves At to the next few items, and returns where they end.
 func (r *Runner) step() (end int, ok bool) {
 	for !r.Stopped() {
 		size := 1
-		if r.batch.engine.meters == nil { // they time each item
+		if !r.batch.engine.watched {
 			size = min(max(r.chunk/stepsPerChunk, 1), maxStep)
 		}
 		r.mu.Lock()
@@ -124,13 +158,16 @@ func (r *Runner) step() (end int, ok bool) {
 
 // claim gets a runner whose chunk is used up another, and reports whether it did.
 func (r *Runner) claim() bool {
-	b, now := r.batch, park.Now()
-	if r.chunk > 0 && r.mayLeave && (r.worker.box.Signaled() || now-r.joined > batchTurn && b.engine.queue.Len() > 1) {
+	b, q, now := r.batch, &r.batch.engine.queue, park.Now()
+	if r.chunk > 0 && r.mayLeave && (r.worker.box.Signaled() || now-r.joined > batchTurn && q.Len() > 1 || q.outranks(r.worker.Slot)) {
 		_ = b.enqueue(false)
 		return false
 	}
 	fits := int(time.Duration(r.chunk) * chunkTime / max(now-r.claimed, 1))
 	r.chunk, r.claimed = max(min(fits, 4*r.chunk, 1<<16), 1), now
+	if r.mayLeave {
+		r.worker.show(r.code, now)
+	}
 
 	// Under the lock, so that a thief who finds the cursor used up sees the chunk.
 	r.mu.Lock()
@@ -141,11 +178,20 @@ func (r *Runner) claim() bool {
 	return got || r.steal()
 }
 
-// steal takes the later half of what some other runner has left.
+// A span is the items from next up to end.
+type span struct{ next, end int }
+
+// steal takes what a runner has left behind, or the later half of what some other has still to do.
 func (r *Runner) steal() bool {
 	b := r.batch
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if n := len(b.leftover) - 1; n >= 0 {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.next, r.end, b.leftover = b.leftover[n].next, b.leftover[n].end, b.leftover[:n]
+		return true
+	}
 	for _, other := range b.runners {
 		other.mu.Lock()
 		end := other.end
@@ -169,15 +215,29 @@ func (b *Batch) unstarted() bool {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.ContainsFunc(b.runners, func(r *Runner) bool {
+	return len(b.leftover) > 0 || slices.ContainsFunc(b.runners, func(r *Runner) bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		return r.next < r.end
 	})
 }
 
-func (r *Runner) leave(failed int64) {
+// leave counts the items before at, and gives the batch back those that a retiring worker has not
+// reached. Only the first call counts.
+func (r *Runner) leave(at int, failed int64) {
+	if r.left.Swap(true) {
+		return
+	}
 	b := r.batch
-	b.leave(func() { b.runners = slices.DeleteFunc(b.runners, func(other *Runner) bool { return other == r }) },
-		tally{succeeded: r.succeeded + int64(r.At-r.from), failed: failed})
+	unfinished := failed == 0 && r.stop == retired
+	b.engine.meters.completed(tally{failed: failed})
+	b.leave(func() {
+		b.runners = slices.DeleteFunc(b.runners, func(other *Runner) bool { return other == r })
+		if unfinished && at < r.end {
+			b.leftover = append(b.leftover, span{at, r.end})
+		}
+	}, tally{succeeded: r.succeeded + int64(at-r.from), failed: failed})
+	if unfinished && b.unstarted() {
+		_ = b.enqueue(false)
+	}
 }

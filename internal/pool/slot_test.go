@@ -21,12 +21,12 @@ func steppedSlot(e *Engine) (*Slot, *stepped) {
 	w := new(stepped)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.launch(func(*Slot) Worker { return w }), w
+	return e.launch(nil, func(*Slot) Worker { return w }), w
 }
 
 func push(t *testing.T, e *Engine) {
 	t.Helper()
-	_, err := Go(context.Background(), e, func(context.Context) (int, error) { return 0, nil })
+	_, err := Go(context.Background(), e, func(context.Context) (int, error) { return 0, nil }, TaskOptions{})
 	require.NoError(t, err)
 }
 

@@ -24,6 +24,8 @@ type job interface {
 	outcome() *promise.Outcome
 	// drop lets go of the argument.
 	drop()
+	// code returns the address of the function, which has not been dropped.
+	code() uintptr
 	// execute runs the call, which has started.
 	execute(w *worker)
 }
@@ -45,7 +47,30 @@ var withdrawn = new(Slot)
 type taskMeta struct {
 	receipt *deepcopy.Receipt // the States that moved with the argument
 	sent    time.Duration     // by park.Now, if tasks are being timed
+	limit   *timeLimit
+	order
 }
+
+// order returns nil for a task that has no options.
+func (t *task) order() *order {
+	if t.meta == nil || t.meta.TaskOptions == (TaskOptions{}) {
+		return nil
+	}
+	return &t.meta.order
+}
+
+// expire implements limited.
+func (m *taskMeta) expire(err error) {
+	if t := m.job.base(); m.job.outcome().Claim() {
+		t.runner.Load().count(err)
+		t.engine.meters.completed(tallyOf(err))
+		t.ctx.Cancel(err)
+		m.job.outcome().Publish(err)
+	}
+}
+
+// abandon implements limited.
+func (m *taskMeta) abandon() { m.job.base().engine.queue.release(&m.order, nil) }
 
 func (t *task) base() *task { return t }
 
@@ -59,31 +84,43 @@ func stuck(t job, search *deadlock.Search) bool {
 	if runner := t.base().runner.Load(); runner != nil {
 		return runner.Stuck(search) && !t.outcome().Ready()
 	}
+	if o := t.base().order(); o.bound() {
+		return t.base().engine.boundStuck(o, search)
+	}
 	return t.base().engine.Stuck(search)
 }
 
 // prepare readies a task for the queue.
-func (e *Engine) prepare(ctx context.Context, b *task, receipt *deepcopy.Receipt) {
+func (e *Engine) prepare(ctx context.Context, t job, b *task, receipt *deepcopy.Receipt) {
 	b.engine = e
-	if receipt != nil || e.meters != nil {
-		b.meta = &taskMeta{receipt, e.meters.now()}
+	if b.meta == nil && (receipt != nil || e.watched) {
+		b.meta = new(taskMeta)
+	}
+	if m := b.meta; m != nil {
+		m.receipt, m.sent, m.job = receipt, e.meters.now(), t
 	}
 	b.ctx.Init(ctx)
 }
 
 // admit queues t, or else undoes its copy.
 func (e *Engine) admit(ctx context.Context, t job, b *task, receipt *deepcopy.Receipt, block bool) error {
-	e.prepare(ctx, b, receipt)
-	if err := e.queue.Push(ctx, t, block); err != nil {
+	e.prepare(ctx, t, b, receipt)
+	var err error
+	if o := b.order(); o == nil {
+		err = e.queue.Push(ctx, t, block)
+	} else {
+		err = e.queue.pushOrdered(ctx, o, block)
+	}
+	if err != nil {
 		b.ctx.Finish()
 		receipt.Undo()
 		switch {
 		case errors.Is(err, queue.ErrFull):
-			return ErrQueueFull
+			err = ErrQueueFull
 		case errors.Is(err, queue.ErrClosed):
-			return ErrClosed
+			err = ErrClosed
 		}
-		return err
+		return e.Refuse(err)
 	}
 	if receipt != nil {
 		resolver.Carry(receipt, t.(deadlock.Source))
@@ -111,12 +148,13 @@ func begin(t job, b *task, s *Slot) bool {
 }
 
 // enter hands a task that has started to its worker, and returns the time for finish.
-func (t *task) enter(s *Slot) (started time.Duration) {
-	if t.meta == nil {
+func (t *task) enter(w *worker) (started time.Duration) {
+	if w.labels.apply(&t.ctx); t.meta == nil {
 		return 0
 	}
-	resolver.Deliver(t.meta.receipt, s.caller)
-	t.meta.receipt = nil
+	resolver.Deliver(t.meta.receipt, w.caller)
+	t.meta.receipt, t.meta.limit = nil, w.startLimit(t.meta)
+	w.countTask()
 	return t.engine.meters.began(t.meta.sent)
 }
 
@@ -124,12 +162,16 @@ func (t *task) enter(s *Slot) (started time.Duration) {
 // outcome, which it is not if the task was canceled meanwhile.
 func (t *task) finish(outcome *promise.Outcome, s *Slot, started time.Duration, err error) bool {
 	if t.meta != nil {
+		_ = t.meta.limit.stop() // which has claimed the outcome if it was too late
 		t.engine.meters.ended(started)
+		t.engine.queue.release(&t.meta.order, s)
 	}
 	t.ctx.Finish()
 	first := outcome.Claim()
 	if first {
-		s.count(err)
+		if s.count(err); t.meta != nil {
+			t.engine.meters.completed(tallyOf(err))
+		}
 	}
 	return first
 }
@@ -158,9 +200,10 @@ func discard(t job, err error) {
 	b := t.base()
 	if t.drop(); b.meta != nil {
 		resolver.Abandon(b.meta.receipt)
+		b.engine.queue.release(&b.meta.order, nil)
 	}
 	if b.ctx.Finish(); t.outcome().Claim() {
-		b.engine.counters.canceled.Add(1)
+		b.engine.countCanceled()
 		t.outcome().Publish(err)
 	}
 }
@@ -168,7 +211,7 @@ func discard(t job, err error) {
 // cancel fails a task that has no outcome yet, queued or running.
 func cancel(t job, cause error) {
 	if b := t.base(); !withdraw(t, cause) && t.outcome().Claim() {
-		b.engine.counters.canceled.Add(1)
+		b.engine.countCanceled()
 		b.ctx.Cancel(cause)
 		t.outcome().Publish(cause)
 	}

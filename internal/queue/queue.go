@@ -47,9 +47,11 @@ type Queue[T any] struct {
 	Parallel int
 	_        [8]byte
 
-	headMu sync.Mutex
-	head   atomic.Uint64
-	_      [48]byte
+	headMu    sync.Mutex
+	head      atomic.Uint64
+	collected atomic.Uint64 // see divert.go
+	diverted  atomic.Bool
+	_         [36]byte
 }
 
 // closedBit is set in limit, under tailMu, since both ends read that word anyway.
@@ -169,7 +171,7 @@ func (q *Queue[T]) TryPopQuietly(dst *T) bool {
 	}
 	q.headMu.Lock()
 	r, head := q.ring.Load(), q.head.Load()
-	if r == nil || r.at(head).stamp.Load() != head+1 {
+	if r == nil || r.at(head).stamp.Load() != head+1 || q.diverted.Load() {
 		q.headMu.Unlock()
 		return false
 	}

@@ -26,10 +26,18 @@ func (q *Queue[T]) Push(ctx context.Context, v T, block bool) error {
 	if err != ErrFull || !block { //nolint:errorlint // never wrapped
 		return err
 	}
-	return q.pushWhenRoom(ctx, v)
+	return q.pushWhenRoom(ctx, v, false)
 }
 
-func (q *Queue[T]) pushWhenRoom(ctx context.Context, v T) error {
+// PushUrgent is a Push that waits for room ahead of the others.
+func (q *Queue[T]) PushUrgent(ctx context.Context, v T) error {
+	if err := q.TryPush(v, Bounded); err != ErrFull { //nolint:errorlint // never wrapped
+		return err
+	}
+	return q.pushWhenRoom(ctx, v, true)
+}
+
+func (q *Queue[T]) pushWhenRoom(ctx context.Context, v T, urgent bool) error {
 	caller := park.Current()
 	if caller != nil && q.consumer.Includes(caller) {
 		return q.TryPush(v, Overflow)
@@ -39,7 +47,7 @@ func (q *Queue[T]) pushWhenRoom(ctx context.Context, v T) error {
 			q.room.Notify()
 		}
 	}()
-	for again := false; ; again = true {
+	for again := urgent; ; again = true {
 		mode := Bounded
 		switch err := q.await(ctx, caller, &q.room, (*roomGoal[T])(q), q.consumer, again); {
 		case err == nil:

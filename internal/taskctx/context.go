@@ -165,7 +165,25 @@ func (c *Context) Err() error {
 	if s := c.scope.Load(); s == nil && c.parent.Err() == nil || s != nil && s.live() {
 		return nil
 	}
-	return c.real().Err()
+	ctx := c.real()
+	if _, expired := context.Cause(ctx).(Expired); expired { //nolint:errorlint // only the cause itself
+		return context.DeadlineExceeded
+	}
+	return ctx.Err()
+}
+
+// Expired is a cause for Cancel that makes Err return context.DeadlineExceeded.
+type Expired string
+
+func (e Expired) Error() string { return string(e) + ": " + context.DeadlineExceeded.Error() }
+
+// Unwrap returns context.DeadlineExceeded.
+func (Expired) Unwrap() error { return context.DeadlineExceeded }
+
+// Returned reports whether Finish has been called.
+func (c *Context) Returned() bool {
+	s := c.scope.Load()
+	return s == finished || s != nil && s.hasReturned()
 }
 
 // Value implements context.Context.
@@ -199,11 +217,14 @@ func (l *Lifetime) Value(key any) any {
 
 // cancelKey is what package context asks a context for, to find its cause or to join its
 // children. The answer must be the real context behind Done.
-var cancelKey = func() any {
+var cancelKey = KeyAskedBy(func(ctx context.Context) { _ = context.Cause(ctx) })
+
+// KeyAskedBy returns the key of the last value that ask wants of a context which has ended.
+func KeyAskedBy(ask func(context.Context)) any {
 	spy := &keySpy{Context: finishedContext}
-	_ = context.Cause(spy)
+	ask(spy)
 	return spy.key
-}()
+}
 
 type keySpy struct {
 	context.Context

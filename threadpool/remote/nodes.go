@@ -56,10 +56,15 @@ func Dial(ctx context.Context, addrs []string, opts ...Option) (*threadpool.Pool
 	if err != nil {
 		return nil, err
 	}
-	cfg.Codec = call.ForNodes
+	if cfg.Pool.MaxTasks > 0 {
+		return nil, errors.New("remote: a dialed pool has the workers of its nodes; give threadpool.WithMaxTasks to the pool on each node")
+	}
+	cfg.Codec, cfg.Pool.NoSeats = call.ForNodes, errNoSeats
 	e, err := node.Dial(ctx, &cfg.Config, cfg.tls, fixed, cfg.source)
 	if err != nil {
 		return nil, err
 	}
 	return pool.Wrap(e).(*threadpool.Pool), nil
 }
+
+var errNoSeats = errors.New("remote: a dialed pool cannot single out the workers of its nodes, as WithKey, Broadcast and ReloadWith do; use those on the pool on each node")

@@ -9,6 +9,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/option"
 	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/internal/transport"
@@ -16,6 +17,7 @@ import (
 	"github.com/cloister-go/cloister/threadpool/remote/internal/call"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/dispatch"
 	"github.com/cloister-go/cloister/threadpool/remote/internal/node"
+	"github.com/cloister-go/cloister/threadpool/remote/internal/process"
 )
 
 // An Option configures [Processes], [Serve] or [Dial]. Each says which it applies
@@ -35,6 +37,8 @@ type config struct {
 	poolOptions []threadpool.Option
 	tls         *tls.Config
 	boot        []byte // an encoded call
+	rebind      func(arg any) (boot any, err error)
+	memory      process.MemoryLimits
 	onListen    func(net.Addr)
 	source      *node.Source
 }
@@ -59,7 +63,7 @@ func configure(u option.Use, opts []Option) (cfg *config, err error) {
 }
 
 // WithPoolOptions gives the pool of [Processes] or [Dial] a queue size, a name, a
-// panic handler or metrics.
+// panic handler, metrics or a time limit, and that of Processes threadpool.WithMaxTasks.
 func WithPoolOptions(opts ...threadpool.Option) Option {
 	return option.Only("WithPoolOptions", func(c *config) error {
 		c.poolOptions = append(c.poolOptions, opts...)
@@ -70,15 +74,39 @@ func WithPoolOptions(opts ...threadpool.Option) Option {
 // WithBootloader has each of [Processes] run fn on its thread
 // before its first task, and again after a panic. The result is discarded.
 func WithBootloader[A, R any](fn func(context.Context, A) (R, error), arg A) Option {
-	return option.Only("WithBootloader", func(c *config) error {
+	return option.Only("WithBootloader", func(c *config) (err error) {
 		if fn == nil {
 			return errors.New("remote: WithBootloader needs a function")
 		}
-		boot, err := call.ForProcesses.Encode(fn, &arg)
-		if err == nil {
-			c.boot = boot.(*call.Call).Body.Data
+		encode := func(arg A) ([]byte, error) {
+			boot, err := call.ForProcesses.Encode(fn, &arg)
+			if err != nil {
+				return nil, err
+			}
+			return boot.(*call.Call).Body.Data, nil
 		}
+		c.rebind = func(arg any) (any, error) {
+			typed, err := mailbox.ArgumentAs[A](arg)
+			if err != nil {
+				return nil, err
+			}
+			return encode(typed)
+		}
+		c.boot, err = encode(arg)
 		return err
+	}, forProcesses)
+}
+
+// WithMemoryLimit bounds the resident memory of each of [Processes], in bytes, which includes what
+// C libraries allocate. A worker that is above soft when a task returns is replaced, as by
+// threadpool.Retire, and the task's result stands. One that is found above hard while a task runs
+// is ended, and the task fails with a [*Crash]. That is checked every 10 ms. Zero is no limit.
+func WithMemoryLimit(soft, hard int64) Option {
+	return option.Only("WithMemoryLimit", func(c *config) error {
+		if c.memory = (process.MemoryLimits{Soft: soft, Hard: hard}); soft < 0 || hard < 0 || hard > 0 && hard < soft {
+			return fmt.Errorf("remote: memory limits of %d and %d bytes; use 0 for none, or a soft limit that is at most the hard one", soft, hard)
+		}
+		return nil
 	}, forProcesses)
 }
 

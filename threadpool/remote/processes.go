@@ -36,8 +36,8 @@ func Processes(ctx context.Context, workers int, opts ...Option) (*threadpool.Po
 	if err != nil {
 		return nil, err
 	}
-	cfg.Codec = call.ForProcesses
-	backend, err := process.New(&cfg.Config, cfg.boot, func(exit process.Exit) error { return (*Crash)(&exit) })
+	cfg.Codec, cfg.Pool.Rebind = call.ForProcesses, cfg.rebind
+	backend, err := process.New(&cfg.Config, cfg.boot, cfg.memory, func(exit process.Exit) error { return (*Crash)(&exit) })
 	if err != nil {
 		return nil, err
 	}

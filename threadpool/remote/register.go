@@ -96,6 +96,7 @@ var sentinels = map[string]error{
 	"threadpool.ErrCanceled":         threadpool.ErrCanceled,
 	"threadpool.ErrClosed":           threadpool.ErrClosed,
 	"threadpool.ErrQueueFull":        threadpool.ErrQueueFull,
+	"threadpool.ErrStillStopping":    threadpool.ErrStillStopping,
 	"transfer.ErrClosed":             transfer.ErrClosed,
 	"transfer.ErrEmpty":              transfer.ErrEmpty,
 	"transfer.ErrFull":               transfer.ErrFull,

@@ -69,6 +69,9 @@ func asWritten(t reflect.Type) reflect.Type {
 	return reflect.FuncOf(slices.Collect(t.Ins()), slices.Collect(t.Outs()), false)
 }
 
+// Code returns the address of the code of a Call's function.
+func (*Codec) Code(payload any) uintptr { return payload.(*Call).Function.code }
+
 // Decode fills the zero value that result points to.
 func (c *Codec) Decode(_ any, data []byte, result any) error {
 	return c.format.Decode(data, result)

@@ -25,6 +25,7 @@ type Function struct {
 	header []byte
 	fn     reflect.Value // zero for a closure
 	value  reflect.Type
+	code   uintptr   // zero for a closure, on the side that runs it
 	lone   bool      // value is the one parameter, and not a struct
 	frames sync.Pool // of *frame
 }
@@ -32,6 +33,9 @@ type Function struct {
 // newFunction describes the calls of fn, of type t. For closures fn is the zero Value.
 func newFunction(t reflect.Type, fn reflect.Value, header []byte) *Function {
 	f := &Function{header: header, fn: fn}
+	if fn.IsValid() {
+		f.code = fn.Pointer()
+	}
 	f.frames.New = func() any { return f.newFrame(t) }
 	params := parameters(t)
 	if f.lone = fn.IsValid() && len(params) == 1; f.lone {
@@ -153,6 +157,7 @@ func functionAt(key placeKey) (*Function, error) {
 	}
 	header := transport.AppendNumber(transport.AppendNumber(transport.AppendString(nil, ""), uint64(key.typ)), uint64(key.fn))
 	f := newFunction(t, fn, header)
+	f.code = max(f.code, key.code)
 	byPlace.add(key, f)
 	return f, nil
 }

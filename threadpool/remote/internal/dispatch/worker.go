@@ -116,13 +116,14 @@ func (w *Worker) run() {
 		} else {
 			w.outage.end()
 		}
-		if first {
+		if w.slot.SetDown(err != nil); first {
 			w.slot.Booted(err)
 		}
 		if err == nil {
 			began := time.Now()
 			err = conn.Serve()
 			f.close()
+			w.slot.SetDown(true)
 			w.outage.begin()
 			// A peer that did some work is replaced at once. One that keeps dropping us
 			// is not hurried.

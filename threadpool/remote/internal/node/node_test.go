@@ -185,7 +185,7 @@ func FuzzClient(f *testing.F) {
 	f.Add(record(transport.Declined, 1, 0), append(record(capacity, 3), record(transport.Refuse, version, 6, 0)...))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		e := pool.New(cfg.Pool, &backend{stop: func() {}}, cfg.Codec)
-		sent := testutil.Must(pool.Submit(t.Context(), e, length, nil, true))
+		sent := testutil.Must(pool.Submit(t.Context(), e, length, nil, true, pool.TaskOptions{}))
 		e.Join(func(s *pool.Slot) pool.Worker {
 			return dispatch.Start(cfg, s, func(ctx context.Context, f *dispatch.Flight) (dispatch.Conn, error) {
 				c := &client{link: scripted(ready, record(grant, 1), first, second), flight: f}

@@ -31,9 +31,10 @@ const (
 // A Backend is the pool.Backend of worker processes. It starts every one of them from what
 // the program was like when the Backend was made.
 type Backend struct {
-	cfg   *dispatch.Config
-	boot  []byte // an encoded call; empty if there is no bootloader
-	crash func(Exit) error
+	cfg    *dispatch.Config
+	boot   []byte // an encoded call; empty if there is no bootloader
+	limits MemoryLimits
+	crash  func(Exit) error
 
 	identity  uint64
 	args, env []string
@@ -45,11 +46,11 @@ type Backend struct {
 
 // New returns a Backend, which must be closed. Each worker first runs the call boot, unless
 // that is empty. crash makes the public form of an Exit.
-func New(cfg *dispatch.Config, boot []byte, crash func(Exit) error) (*Backend, error) {
+func New(cfg *dispatch.Config, boot []byte, limits MemoryLimits, crash func(Exit) error) (*Backend, error) {
 	if !servesIfWorker.Load() {
 		return nil, errors.New("remote: ServeIfWorker has not been called; make remote.ServeIfWorker() the first line of main, or of TestMain")
 	}
-	b := &Backend{cfg: cfg, boot: boot, crash: crash, identity: image.Identity(), args: slices.Clone(os.Args), env: os.Environ(), stderr: os.Stderr}
+	b := &Backend{cfg: cfg, boot: boot, limits: limits, crash: crash, identity: image.Identity(), args: slices.Clone(os.Args), env: os.Environ(), stderr: os.Stderr}
 	if err := b.origin.open(); err != nil {
 		return nil, startError(err)
 	}

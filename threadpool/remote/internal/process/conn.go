@@ -32,6 +32,7 @@ type conn struct {
 
 	ready      bool   // it has booted
 	progressed bool   // a task has ended since the last tick
+	retiring   bool   // it starts no more tasks
 	overdue    uint64 // the task for which it is being killed
 
 	watchdog transport.Watchdog
@@ -73,7 +74,8 @@ func (b *Backend) connect(ctx context.Context, f *dispatch.Flight) (dispatch.Con
 func (c *conn) name() string { return fmt.Sprint("worker process ", c.cmd.Process.Pid) }
 
 func (c *conn) boot(ctx context.Context) error {
-	c.flight.Out.Add(transport.Hello, 0, c.backend.boot)
+	c.flight.Slot.SetSystemID(uint64(c.cmd.Process.Pid))
+	c.flight.Out.Add(transport.Hello, 0, c.backend.hello(c.flight.Slot))
 	limit := max(startTimeout, c.backend.cfg.Timeout)
 	for began := park.Now(); ; {
 		c.flight.Events() // none of them matters before there are tasks
@@ -102,7 +104,7 @@ func (c *conn) Serve() error {
 	f := c.flight
 	for {
 		err := c.step()
-		if err == nil && f.Stopping() && f.Len() == 0 {
+		if err == nil && (f.Stopping() || c.retiring) && f.Len() == 0 {
 			c.dismiss()
 			return nil
 		}
@@ -135,7 +137,7 @@ func (c *conn) step() error {
 			return err
 		}
 	}
-	if !f.Stopping() {
+	if !f.Stopping() && !c.retiring {
 		f.Fill(1, c.ahead())
 	}
 	c.flush()
@@ -187,6 +189,7 @@ func (c *conn) Handle(h transport.Header, body []byte) error {
 	switch {
 	case c.ready:
 		c.progressed = true
+		c.noticeRetirement() // so that it is counted by the time that the outcome is known
 		return c.flight.Settle(h, body, c.report)
 	case h.Kind == transport.Ready:
 		c.ready = true
@@ -195,6 +198,14 @@ func (c *conn) Handle(h transport.Header, body []byte) error {
 		return refusal{c.backend.cfg.Codec.DecodeRefusal(body)}
 	}
 	return transport.ErrProtocol
+}
+
+func (c *conn) noticeRetirement() {
+	if !c.retiring && c.memory.retiring.Load() != 0 {
+		c.retiring = true
+		c.flight.Slot.CountRetirement()
+		c.takeBack()
+	}
 }
 
 func (c *conn) report(ex *supervision.RemoteException) {

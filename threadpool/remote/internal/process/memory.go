@@ -25,6 +25,7 @@ type memory struct {
 	umask    *atomic.Uint64 // plus one; zero until the pool's first worker has told its own
 	serving  *atomic.Uint64 // not zero once the worker has reached ServeIfWorker
 	next     *atomic.Uint64
+	retiring *atomic.Uint64 // not zero from before the outcome of the worker's last task
 
 	tasks, outcomes ring
 }
@@ -53,7 +54,7 @@ func layOut(mapping []byte) *memory {
 		w, words = layout.AtomicAt(words), words[lineSize:]
 		return w
 	}
-	m := &memory{mapping: mapping, identity: word(), umask: word(), serving: word(), next: word()}
+	m := &memory{mapping: mapping, identity: word(), umask: word(), serving: word(), next: word(), retiring: word()}
 	m.tasks = ring{mapping[headerSize:][:ringSize], word(), word(), word(), word(), 0}
 	m.outcomes = ring{mapping[headerSize+ringSize:][:ringSize], word(), word(), word(), word(), 0}
 	return m

@@ -25,7 +25,7 @@ func (e exitError) Error() string { return e.Reason }
 func TestAWorkerOfAnotherExecutableIsRefused(t *testing.T) {
 	ctx := testutil.Start(t)
 	cfg := &dispatch.Config{Codec: call.ForProcesses, Timeout: time.Minute, Grace: time.Minute}
-	b := testutil.Must(New(cfg, nil, func(e Exit) error { return exitError(e) }))
+	b := testutil.Must(New(cfg, nil, MemoryLimits{}, func(e Exit) error { return exitError(e) }))
 	b.identity++
 	e := pool.New(cfg.Pool, b, cfg.Codec)
 	require.ErrorContains(t, e.Open(e.Resize(ctx, 1)), "the executable is no longer the one")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/internal/taskctx"
 	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/internal/value/image"
@@ -75,6 +76,7 @@ type worker struct {
 	scratch []byte // for a small result
 	boot    []byte
 	booted  bool
+	recycling
 }
 
 // A task is the one that a worker is running.
@@ -130,9 +132,13 @@ func (w *worker) cancelIfAsked() {
 func (w *worker) serve() error {
 	w.memory.serving.Store(1)
 	w.header()
-	w.boot = append(w.boot, w.body()...)
+	name := w.greet(w.body())
 	w.parser.Next()
-	p, err := threadpool.New(1, threadpool.WithName("worker process"), threadpool.WithPanicHandler(panicked), threadpool.WithBootloader(runBootloader, struct{}{}))
+	onRetire := func(c *pool.Config) error {
+		c.OnRetire = w.retire
+		return nil
+	}
+	p, err := threadpool.New(1, threadpool.WithName(name), onRetire, threadpool.WithPanicHandler(panicked), threadpool.WithBootloader(runBootloader, struct{}{}))
 	if err != nil {
 		w.out.Add(transport.Refuse, 0, call.ForProcesses.EncodeRefusal(err))
 		w.flush()
@@ -183,7 +189,7 @@ func runTasks(context.Context, struct{}) (none struct{}, _ error) {
 			return none, nil
 		}
 		// Should a large argument prove fatal, it is this task that fails.
-		mine := w.memory.next.CompareAndSwap(h.Number, h.Number+1)
+		mine := !w.retiring && w.memory.next.CompareAndSwap(h.Number, h.Number+1)
 		record := w.body()
 		if !mine {
 			next()
@@ -196,6 +202,7 @@ func runTasks(context.Context, struct{}) (none struct{}, _ error) {
 		t := &task{id: h.Number, cancel: cancel, began: park.Now()}
 		t.ctx.Init(ctx)
 		w.current.Store(t)
+		w.watchMemory()
 		w.cancelIfAsked()
 		w.finish(call.ForProcesses.Run(&t.ctx, body, next, w.scratch))
 	}
@@ -207,6 +214,7 @@ func (w *worker) finish(result []byte, err error) {
 	if err != nil {
 		kind, result = call.ForProcesses.EncodeError(err)
 	}
+	w.retireIfDue()
 	var head [10]byte
 	w.out.AddOwned(kind, t.id, dispatch.AppendTook(head[:0], park.Now()-t.began), result)
 	w.flush()
