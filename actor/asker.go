@@ -30,11 +30,16 @@ type duty struct {
 }
 
 func (d *delivery[R]) answer(reply any, err error) bool {
+	return d.future.Settle(replyAs[R](reply, err))
+}
+
+// replyAs returns an answer for an asker that wants an R.
+func replyAs[R any](reply any, err error) (R, error) {
 	v, fits := convert[R](reply)
 	if !fits && err == nil {
-		err = fmt.Errorf("%w: the asker wants a %v, and the answer is a %T", ErrReplyType, d.replyType(), reply)
+		err = fmt.Errorf("%w: the asker wants a %v, and the answer is a %T", ErrReplyType, reflect.TypeFor[R](), reply)
 	}
-	return d.future.Settle(v, err)
+	return v, err
 }
 
 func (d *delivery[R]) Ready() bool             { return d.future.Ready() }

@@ -12,6 +12,7 @@ import (
 	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/remoteref"
 	"github.com/cloister-go/cloister/internal/taskctx"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
 )
@@ -34,12 +35,13 @@ type delivery[R any] struct {
 // A note is what few deliveries need.
 type note struct {
 	receipt *deepcopy.Receipt
-	asker   asker      // of a forwarded request, whose own future is not used
-	span    trace.Span // of a Tell
-	posted  bool       // it was sent to the PID
-	sender  *proto.PID // by this actor, which wants the reply
-	timer   *timer     // that sent it
-	task    func()     // it is no message, but something to do in the actor's turn
+	asker   asker            // of a forwarded request, whose own future is not used
+	span    trace.Span       // of a Tell
+	posted  bool             // it was sent to the PID
+	sender  *proto.PID       // by this actor, which wants the reply
+	timer   *timer           // that sent it
+	remote  remoteref.Sender // on another member, which waits to hear that it was handled
+	task    func()           // it is no message, but something to do in the actor's turn
 }
 
 // noted returns a delivery that is no request.

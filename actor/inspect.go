@@ -43,7 +43,7 @@ func (r *Ref[M, R]) Inspect() Info {
 
 func (n *node) inspect() Info {
 	info := Info{
-		Actor: n.String(), Type: n.kind.name, Placement: n.placement(), State: "running",
+		Actor: n.String(), Type: n.cfg.kind.name, Placement: n.placement(), State: "running",
 		Mailbox: n.typed().Len(), Handling: typeName(n.peekHandling()),
 	}
 	var children []*node

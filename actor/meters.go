@@ -96,7 +96,7 @@ func (m *meters) join(n *node) error {
 	m.actors[n] = struct{}{}
 	m.mu.Unlock()
 	n.ensureAgenda()
-	m.live.Add(context.Background(), 1, n.kind.attributes)
+	m.live.Add(context.Background(), 1, n.cfg.kind.attributes)
 	return nil
 }
 
@@ -113,7 +113,7 @@ func (m *meters) leave(n *node) {
 	if m.mu.Unlock(); !joined {
 		return
 	}
-	if m.live.Add(context.Background(), -1, n.kind.attributes); last {
+	if m.live.Add(context.Background(), -1, n.cfg.kind.attributes); last {
 		_ = m.registration.Unregister() // nobody is left to tell
 		m.registration = nil
 		activeMeters.Delete(m.provider)
@@ -124,7 +124,7 @@ func (m *meters) observe(_ context.Context, o metric.Observer) error {
 	depths := map[string]int{}
 	m.mu.Lock()
 	for n := range m.actors {
-		depths[n.kind.name] += n.typed().Len()
+		depths[n.cfg.kind.name] += n.typed().Len()
 	}
 	m.mu.Unlock()
 	for name, depth := range depths {
@@ -145,24 +145,24 @@ func (m *meters) begin(a *agenda) {
 
 func (m *meters) handled(n *node) {
 	if m != nil {
-		m.duration.Record(context.Background(), (park.Now() - n.agenda.began).Seconds(), n.kind.attributes)
+		m.duration.Record(context.Background(), (park.Now() - n.agenda.began).Seconds(), n.cfg.kind.attributes)
 	}
 }
 
 func (m *meters) restarted(n *node) {
 	if m != nil {
-		m.restarts.Add(context.Background(), 1, n.kind.attributes)
+		m.restarts.Add(context.Background(), 1, n.cfg.kind.attributes)
 	}
 }
 
 func (m *meters) panicked(n *node) {
 	if m != nil {
-		m.panics.Add(context.Background(), 1, n.kind.attributes)
+		m.panics.Add(context.Background(), 1, n.cfg.kind.attributes)
 	}
 }
 
 func (m *meters) deadLetter(n *node) {
 	if m != nil {
-		m.deadLetters.Add(context.Background(), 1, n.kind.attributes)
+		m.deadLetters.Add(context.Background(), 1, n.cfg.kind.attributes)
 	}
 }

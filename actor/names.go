@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/cloister-go/cloister/internal/mailbox"
+	"github.com/cloister-go/cloister/internal/remoteref"
 	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
@@ -22,6 +23,11 @@ type kind struct {
 	name       string
 	labels     *mailbox.Labels
 	attributes metric.MeasurementOption
+	target     remoteref.Target // nil unless the actor is elsewhere; see remote.go
+}
+
+func newKind(name string) *kind {
+	return &kind{name: name, labels: mailbox.NewLabels("cloister.actor", name), attributes: typeAttribute(name)}
 }
 
 var kinds sync.Map // code pointer → *kind
@@ -31,7 +37,7 @@ func kindOf(constructor any) *kind {
 	k, ok := kinds.Load(pc)
 	if !ok {
 		name := path.Base(runtime.FuncForPC(pc).Name())
-		k, _ = kinds.LoadOrStore(pc, &kind{name, mailbox.NewLabels("cloister.actor", name), typeAttribute(name)})
+		k, _ = kinds.LoadOrStore(pc, newKind(name))
 	}
 	return k.(*kind)
 }
@@ -46,7 +52,7 @@ func (n *node) String() string {
 	if n.serial.Load() == 0 {
 		n.serial.CompareAndSwap(0, serials.Add(1))
 	}
-	return n.kind.name + "#" + strconv.FormatInt(n.serial.Load(), 10)
+	return n.cfg.kind.name + "#" + strconv.FormatInt(n.serial.Load(), 10)
 }
 
 // nodeIn returns the actor that lives in m, or nil.

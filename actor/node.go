@@ -22,7 +22,6 @@ import (
 type node struct {
 	box     mailbox.Mailbox
 	cfg     config
-	kind    *kind
 	serial  atomic.Int64
 	parent  *node
 	host    *host            // nil outside a group
@@ -65,7 +64,7 @@ type rare struct {
 	suspect   bool            // it or an ancestor has failed, so it matters whether it handles anything
 	order     *restartOrder   // of its children
 
-	watching     map[*node]*park.Link
+	watching     map[*node]*watch
 	watchingPIDs map[string]*proto.PID
 	address      *address
 	timers       *timers

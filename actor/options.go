@@ -27,6 +27,7 @@ const (
 
 type config struct {
 	option.Use
+	kind        *kind
 	name        string
 	boot        *mailbox.Bootloader
 	mailboxSize int

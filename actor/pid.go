@@ -25,19 +25,27 @@ type address struct {
 }
 
 func (n *node) ensureAddress() *address {
+	a := n.unregisteredAddress()
+	n.mu.Lock()
+	gone := n.gone
+	n.mu.Unlock()
+	a.once.Do(func() { a.registered = !gone && a.Register() == nil })
+	return a
+}
+
+// unregisteredAddress returns the address, and does not register it.
+func (n *node) unregisteredAddress() *address {
 	system, id := n.cfg.system, n.cfg.name
 	if system == nil {
 		system, id = mailbox.DefaultSystem(), ""
 	}
 	n.mu.Lock()
+	defer n.mu.Unlock()
 	r := n.more()
 	if r.address == nil {
 		r.address = &address{Address: mailbox.NewAddress(system, id, n.typed())}
 	}
-	a, gone := r.address, n.gone
-	n.mu.Unlock()
-	a.once.Do(func() { a.registered = !gone && a.Register() == nil })
-	return a
+	return r.address
 }
 
 // register makes the actor known in the system given to WithSystem, if any.

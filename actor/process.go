@@ -36,6 +36,9 @@ type creator[M, R any] interface {
 }
 
 func (p *process[M, R]) send(ctx context.Context, msg M, d *delivery[R], block bool) error {
+	if p.cfg.kind.target != nil {
+		return p.sendRemote(ctx, msg, d, block)
+	}
 	msg, receipt, err := p.messages.Copy(msg)
 	if err != nil {
 		return err
@@ -177,6 +180,7 @@ func (p *process[M, R]) finish(e *envelope[M, R], reply R, err error) {
 	p.current = nil
 	p.agenda.noteActivity()
 	d := e.delivery
+	defer d.acknowledge(nil)
 	switch fate, pending := p.conclude(true); {
 	case fate == putAside:
 		p.stash(e)
@@ -205,6 +209,7 @@ func (p *process[M, R]) finish(e *envelope[M, R], reply R, err error) {
 // interrupt deals with a handler's panic.
 func (p *process[M, R]) interrupt(e *envelope[M, R], ex *supervision.RemoteException) {
 	p.current, p.handling = nil, nil
+	defer e.acknowledge(nil)
 	switch fate, pending := p.conclude(false); fate {
 	case kept, putAside:
 		var zero R
@@ -239,6 +244,7 @@ func (p *process[M, R]) reply(d *delivery[R], reply R, err error) bool {
 // which nobody has been told of.
 func (p *process[M, R]) drop(e envelope[M, R], why error) (untold bool) {
 	if d := e.delivery; d != nil {
+		defer d.acknowledge(why)
 		if d.note != nil {
 			resolver.Abandon(d.note.receipt)
 		}

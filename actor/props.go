@@ -21,7 +21,7 @@ func Props[A, M, R any](newActor func(context.Context, A) (Actor[M, R], error), 
 	if err := checkStart(context.Background(), newActor == nil); err != nil {
 		return nil, err
 	}
-	b := &blueprint[M, R]{kind: kindOf(newActor), cfg: config{Use: forActor}}
+	b := &blueprint[M, R]{cfg: config{Use: forActor, kind: kindOf(newActor)}}
 	if err := b.cfg.apply(opts); err != nil {
 		return nil, err
 	}
@@ -41,7 +41,6 @@ func Props[A, M, R any](newActor func(context.Context, A) (Actor[M, R], error), 
 
 // A blueprint is what the actors of one call to Props are made from.
 type blueprint[M, R any] struct {
-	kind   *kind
 	cfg    config
 	create creator[M, R]
 }
@@ -81,7 +80,7 @@ func (f *front[M, R]) Receive(ctx proto.Context) {
 }
 
 func (f *front[M, R]) start(system *proto.ActorSystem, self *proto.PID) {
-	p := &newRef[M, R](f.kind, nil).process
+	p := &newRef[M, R](f.cfg.kind, nil).process
 	p.cfg = f.cfg
 	p.cfg.override().system = system
 	if err := p.run(f.create); err != nil {

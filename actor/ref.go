@@ -119,6 +119,9 @@ func (r *Ref[M, R]) Stop(ctx context.Context) error {
 	if !r.valid() {
 		return errNoRef
 	}
+	if r.process.target() != nil {
+		return r.process.stopRemote(ctx, false)
+	}
 	r.process.drain()
 	return r.process.awaitStop(ctx)
 }
@@ -129,6 +132,9 @@ func (r *Ref[M, R]) Stop(ctx context.Context) error {
 func (r *Ref[M, R]) StopNow(ctx context.Context) error {
 	if !r.valid() {
 		return errNoRef
+	}
+	if r.process.target() != nil {
+		return r.process.stopRemote(ctx, true)
 	}
 	r.process.abort(nil)
 	return r.process.awaitStop(ctx)
@@ -144,11 +150,14 @@ func (n *node) awaitStop(ctx context.Context) error {
 }
 
 // Done returns a channel that is closed when the actor has stopped for good.
-func (r *Ref[M, R]) Done() <-chan struct{} { return r.process.done.Done() }
+func (r *Ref[M, R]) Done() <-chan struct{} { return r.process.ending().Done() }
 
 // Err returns the failure that stopped the actor. It is nil while the actor lives,
 // and after an ordinary stop.
 func (r *Ref[M, R]) Err() error {
+	if target := r.process.target(); target != nil {
+		return target.Err()
+	}
 	return r.process.done.Err()
 }
 

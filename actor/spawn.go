@@ -88,7 +88,7 @@ func spawn[A, M, R any](ctx context.Context, newActor func(context.Context, A) (
 func newRef[M, R any](k *kind, parent *node) *Ref[M, R] {
 	ref := new(Ref[M, R])
 	p := &ref.process
-	if p.ref, p.kind, p.parent, p.cfg.Use = ref, k, parent, forActor; parent != nil {
+	if p.ref, p.cfg.kind, p.parent, p.cfg.Use = ref, k, parent, forActor; parent != nil {
 		p.cfg.inherited, p.cfg.policy = parent.cfg.inherited, parent.cfg.childPolicy
 	}
 	return ref
@@ -121,7 +121,7 @@ func checkStart(ctx context.Context, nilFunc bool) error {
 
 // launch gives the actor a placement, a name and a place in the tree, and starts it.
 func (n *node) launch(handler mailbox.Handler) (err error) {
-	labels := n.kind.labels
+	labels := n.cfg.kind.labels
 	if n.cfg.name != "" {
 		labels = mailbox.NewLabels("cloister.actor", n.cfg.name)
 	}

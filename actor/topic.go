@@ -52,19 +52,19 @@ func Subscribe[M, R any](t *Topic[M], r *Ref[M, R]) (cancel func(), err error) {
 	case r.process.closed():
 		return nil, r.process.stoppedError()
 	}
-	p := &r.process
+	p, ending := &r.process, r.process.ending()
 	s := &subscriber[M]{node: &p.node, send: func(ctx context.Context, msg M, block bool) error {
 		return p.send(ctx, msg, traced[R](ctx), block)
 	}}
 	stopped := &park.Link{Waker: park.WakerFunc(func() { t.remove(s) })}
 	s.cancel = func() {
 		t.remove(s)
-		p.done.Unwatch(stopped)
+		ending.Unwatch(stopped)
 	}
 	if existing := t.add(s); existing != s {
 		return existing.cancel, nil
 	}
-	p.done.Notify(stopped)
+	ending.Notify(stopped)
 	return s.cancel, nil
 }
 
@@ -138,11 +138,13 @@ func publish[M any](ctx context.Context, subscribers []*subscriber[M], msg M) er
 	var full []*subscriber[M]
 	var errs []error
 	for _, s := range subscribers {
-		if s.lagging.Load() && s.typed().Len() <= s.typed().capacity()/2 {
+		if s.lagging.Load() && s.backlog() <= s.typed().capacity()/2 {
 			s.lagging.Store(false)
 		}
 		switch err := s.send(ctx, msg, false); {
 		case err == nil || errors.Is(err, ErrStopped):
+		case !errors.Is(err, ErrMailboxFull) && s.target() != nil:
+			errs = append(errs, err) // it cannot go to that member of a cluster
 		case !errors.Is(err, ErrMailboxFull):
 			return errors.Join(append(errs, err)...) // it cannot be copied
 		case s.lagging.Load():

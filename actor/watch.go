@@ -8,6 +8,7 @@ import (
 	proto "github.com/asynkron/protoactor-go/actor"
 
 	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
 )
 
@@ -33,24 +34,34 @@ func Watch[M, R any](ctx context.Context, target *Ref[M, R]) error {
 	if err != nil {
 		return err
 	}
-	t := &target.process.node
+	t, ending := &target.process.node, target.process.ending()
 	return n.startWatch(func(r *rare) {
 		if r.watching[t] != nil {
 			return
 		}
 		if r.watching == nil {
-			r.watching = map[*node]*park.Link{}
+			r.watching = map[*node]*watch{}
 		}
-		r.watching[t] = &park.Link{Waker: park.WakerFunc(func() {
+		w := &watch{ending: ending}
+		w.Waker = park.WakerFunc(func() {
 			n.typed().push(func() {
 				if n.unwatch(t) {
-					n.notice(Terminated{Actor: t.String(), PID: t.ensureAddress().PID, Cause: t.failure()})
+					n.notice(Terminated{Actor: t.String(), PID: t.unregisteredAddress().PID, Cause: ending.Err()})
 				}
 			}, queue.Overflow)
-		})}
-		t.done.Notify(r.watching[t])
+		})
+		r.watching[t] = w
+		ending.Notify(&w.Link)
 	})
 }
+
+// A watch waits for an actor's ending.
+type watch struct {
+	park.Link
+	ending *promise.Outcome
+}
+
+func (w *watch) cancel() { w.ending.Unwatch(&w.Link) }
 
 // startWatch calls record with mu held, if the instance can watch.
 func (n *node) startWatch(record func(*rare)) error {
@@ -91,12 +102,12 @@ func watcherOf(ctx context.Context, validTarget bool) (*node, error) {
 func (n *node) unwatch(target *node) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	link := n.more().watching[target]
-	if link != nil {
+	w := n.more().watching[target]
+	if w != nil {
 		delete(n.rare.watching, target)
-		target.done.Unwatch(link)
+		w.cancel()
 	}
-	return link != nil
+	return w != nil
 }
 
 // notice tells the instance that a watched actor has stopped.
@@ -105,9 +116,9 @@ func (n *node) notice(t Terminated) {
 	n.agenda.noteActivity()
 }
 
-func (n *node) endWatches(refs map[*node]*park.Link, pids map[string]*proto.PID) {
-	for target, link := range refs {
-		target.done.Unwatch(link)
+func (n *node) endWatches(refs map[*node]*watch, pids map[string]*proto.PID) {
+	for _, w := range refs {
+		w.cancel()
 	}
 	for _, pid := range pids {
 		n.signal(pid, &proto.Unwatch{Watcher: n.ensureAddress().PID})

@@ -18,7 +18,7 @@ func EncodeError(format wire.Format, err error) (Kind, []byte) {
 		return Failed, format.AppendError(nil, err)
 	}
 	var buf []byte
-	for _, text := range []string{ex.RemoteClass(), ex.RemoteMessage(), ex.RemoteStack()} {
+	for _, text := range []string{ex.RemoteClass(), ex.RemoteMessage(), ex.RemoteStack(), ex.Actor(), ex.MessageType()} {
 		buf = AppendString(buf, text[:min(len(text), maxTextSize)])
 	}
 	buf, _ = format.Append(buf, new(ex.RemoteValue())) // one that cannot cross is left out
@@ -30,11 +30,12 @@ func DecodeError(format wire.Format, kind Kind, payload []byte) error {
 	if kind == Panicked {
 		fields := Fields{Rest: payload}
 		class, message, stack := fields.Bytes(), fields.Bytes(), fields.Bytes()
+		actor, messageType := fields.Bytes(), fields.Bytes()
 		var value any
 		if format.Decode(fields.Rest, &value) != nil {
 			value = nil
 		}
-		return supervision.NewRemoteException(string(class), string(message), string(stack), value)
+		return supervision.NewRemoteException(string(class), string(message), string(stack), value).WithOrigin(string(actor), string(messageType))
 	}
 	err, malformed := format.DecodeError(payload)
 	if malformed != nil || err == nil {

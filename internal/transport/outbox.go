@@ -20,6 +20,13 @@ func (o *Outbox) Add(kind Kind, number uint64, body []byte) {
 	o.inline = append(Header{kind, number, len(body)}.Append(o.inline), body...)
 }
 
+// AddCopy adds a record whose body is a copy of head and then rest.
+func (o *Outbox) AddCopy(kind Kind, number uint64, head, rest []byte) {
+	if o.begin(kind, number, head, rest) {
+		o.large = append(o.large, pasted{at: len(o.inline), body: &Buffer{Data: append(Alloc(len(rest)), rest...)}})
+	}
+}
+
 // AddBuffer adds a record whose body is head and then rest. It borrows rest if that
 // is large.
 func (o *Outbox) AddBuffer(kind Kind, number uint64, head []byte, rest *Buffer) {

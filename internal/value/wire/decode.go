@@ -22,6 +22,7 @@ type incoming struct {
 	credit       int
 	memoryLeft   uint64
 	sameProgram  bool
+	importer     Importer
 	received     receivedErrors
 	interiorWeak int
 	fixedZones   map[fixedZone]*time.Location
@@ -66,7 +67,7 @@ const (
 func newDecoder(data []byte, f *Format) *decoder {
 	d := decoders.Get().(*decoder)
 	d.own.memoryLeft = max(memoryFloor, memoryPerLimit*min(uint64(f.Limit), math.MaxInt/memoryPerLimit))
-	d.own.sameProgram = f.SameProgram
+	d.own.sameProgram, d.own.importer = f.SameProgram, f.Importer
 	d.wireReader, d.own.credit, d.incoming = wireReader{data: data}, len(data), &d.own
 	return d
 }

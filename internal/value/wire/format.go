@@ -16,6 +16,9 @@ type Format struct {
 	SameProgram bool
 	// Alloc, unless nil, returns an empty slice with room for a large encoding.
 	Alloc func(size int) []byte
+	// These, unless nil, carry actors' Refs and Replies, which are otherwise refused.
+	Exporter Exporter
+	Importer Importer
 
 	learning bool // see Learn
 }

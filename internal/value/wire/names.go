@@ -203,6 +203,10 @@ func (d *typeDescription) describe(t reflect.Type) {
 	}
 	d.seen[t] = len(d.seen)
 	d.say(t.Kind(), t.PkgPath(), t.Name())
+	if isActorHandle(t) {
+		d.say(t.Elem().Name()) // its insides never cross
+		return
+	}
 	if t.PkgPath() == "syscall" {
 		d.say(runtime.GOOS) // an error or signal number means something else on another system
 	}

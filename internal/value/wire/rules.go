@@ -35,6 +35,9 @@ var (
 // the type that the codec's values contain, if any.
 func wireCodecOf(t reflect.Type) (*wireCodec, reflect.Type) {
 	rule := rules.Of(rules.Reflect(t))
+	if isActorHandle(t) {
+		return handleCodec(rule.Local), nil
+	}
 	switch rule.Treatment {
 	case rules.Structural, rules.Assigned:
 		if codec, elem := libraryCodecOf(t); codec != nil && !rule.Registered {

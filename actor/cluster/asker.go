@@ -1,0 +1,101 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/cloister-go/cloister/internal/transport"
+)
+
+// A remoteAsker stands for a request or a Reply on another member. It is a remoteref.RemoteAsker.
+type remoteAsker struct {
+	session *session
+	id      uint64
+	endless bool // it watches an actor that may outlive the member
+	ready   atomic.Bool
+
+	// These are nil for a Reply.
+	cancel  context.CancelCauseFunc // ends the handler's context
+	handler *context.Context
+	release context.CancelFunc // stops the deadline's timer; nil if there is none
+}
+
+func (a *remoteAsker) Ready() bool { return a.ready.Load() }
+
+func (a *remoteAsker) Answer(reply any, err error) bool {
+	if a.ready.Swap(true) {
+		return false
+	}
+	if a.release != nil {
+		transport.CancelAfter(*a.handler, a.release)
+	}
+	s := a.session
+	kind, body, replies := s.member.encodeAnswer(reply, err)
+	s.mu.Lock()
+	open := !s.muted
+	if delete(s.askers, a.id); open {
+		for _, r := range replies.replies {
+			s.expect(r)
+		}
+		s.add(kind, a.id, nil, body)
+	}
+	s.mu.Unlock()
+	if !open {
+		replies.abandon(fmt.Errorf("%w (%s)", ErrMemberLost, s.peer.address))
+	}
+	return open
+}
+
+// encodeAnswer turns a reply that cannot be sent into an error for the asker.
+func (m *Member) encodeAnswer(reply any, err error) (kind transport.Kind, body []byte, handles exporter) {
+	handles.member = m
+	if err == nil {
+		err = guard(func() (err error) {
+			body, err = handles.encode(nil, reply)
+			return err
+		})
+		if err == nil {
+			return transport.Returned, body, handles
+		}
+		err = fmt.Errorf("%w (in the reply)", err)
+	}
+	kind, body = transport.EncodeError(plainFormat, err)
+	return kind, body, exporter{}
+}
+
+// giveUp ends the handler's context, and reports whether there had been no answer.
+func (a *remoteAsker) giveUp(cause error) bool {
+	if a.ready.Swap(true) {
+		return false
+	}
+	if a.cancel != nil {
+		a.cancel(cause)
+	}
+	if a.release != nil {
+		a.release()
+	}
+	return true
+}
+
+// revoke gives up, and sends no answer.
+func (a *remoteAsker) revoke() {
+	a.giveUp(nil)
+	a.session.mu.Lock()
+	defer a.session.mu.Unlock()
+	if a.session.askers[a.id] == a {
+		delete(a.session.askers, a.id)
+	}
+}
+
+// receiveCancel answers at once a request whose asker has given up, so that both members can
+// forget it.
+func (s *session) receiveCancel(id uint64) {
+	s.mu.Lock()
+	a := s.askers[id]
+	s.mu.Unlock()
+	if a != nil && a.giveUp(context.Canceled) {
+		a.revoke()
+		s.send(transport.Failed, id, appendError(nil, context.Canceled))
+	}
+}

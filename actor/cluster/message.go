@@ -1,0 +1,185 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"sync/atomic"
+
+	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/remoteref"
+	"github.com/cloister-go/cloister/internal/transport"
+)
+
+// A message is one that a route has accepted. The route's lock guards it.
+type message struct {
+	kind    transport.Kind
+	bounced bool
+	id      uint64 // unique on its member
+	ctx     context.Context
+	value   []byte
+	request *request   // nil for a Tell
+	replies []*request // the Replies in the value
+
+	inline [32]byte // holds a short value
+}
+
+func (m *message) compareID(id uint64) int { return cmp.Compare(m.id, id) }
+
+// requests yields all that wait for an answer from the message's receiver.
+func (m *message) requests(yield func(*request) bool) {
+	if m.request != nil && !yield(m.request) {
+		return
+	}
+	for _, r := range m.replies {
+		if !yield(r) {
+			return
+		}
+	}
+}
+
+// takeBack undoes session.post.
+func (m *message) takeBack() {
+	m.bounced = true
+	for r := range m.requests {
+		r.withdraw()
+	}
+}
+
+// fail ends a message that was not handled, or is in doubt.
+func (m *message) fail(to *route, err error) {
+	for r := range m.requests {
+		r.withdraw()
+		r.settle(nil, err)
+	}
+	if m.kind == recTell {
+		to.member.deadLetters.add(to, m.value, err)
+	}
+}
+
+// A request is an asker on this member, who waits for an answer from another.
+type request struct {
+	asker    remoteref.LocalAsker
+	id       uint64 // that the answer has
+	endless  bool   // it is a watch
+	session  atomic.Pointer[session]
+	settled  atomic.Bool
+	unfollow atomic.Pointer[func() bool]
+}
+
+// follow has the request given up when ctx ends.
+func (r *request) follow(ctx context.Context) {
+	stop := context.AfterFunc(ctx, func() {
+		if r.settle(nil, park.Reason(ctx)) {
+			if s := r.session.Load(); s != nil {
+				s.send(transport.Cancel, r.id, nil)
+			}
+		}
+	})
+	r.unfollow.Store(&stop)
+}
+
+// settle reports whether this was the request's first outcome.
+func (r *request) settle(reply any, err error) bool {
+	if r.settled.Swap(true) {
+		return false
+	}
+	if stop := r.unfollow.Load(); stop != nil {
+		(*stop)()
+	}
+	r.asker.Settle(reply, err)
+	return true
+}
+
+func (r *request) withdraw() {
+	if s := r.session.Swap(nil); s != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.waiting, r.id)
+	}
+}
+
+// expect notes that the peer is to answer r. mu is held.
+func (s *session) expect(r *request) {
+	r.session.Store(s)
+	s.waiting[r.id] = r
+}
+
+// open opens a channel for r. It returns nil if the session is closing.
+func (s *session) open(r *route) (*session, uint64) {
+	body := transport.AppendString(r.to.append(nil), fingerprint(reflect.TypeOf(r.ref)))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.muted {
+		return nil, 0
+	}
+	s.lastChannel++
+	s.channels[s.lastChannel] = r
+	s.add(recOpen, s.lastChannel, nil, body)
+	return s, s.lastChannel
+}
+
+func (s *session) closeChannel(channel uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.channels, channel)
+	s.add(recClose, channel, nil, nil)
+}
+
+// post sends msg on a channel, and reports false if the session is closing.
+func (s *session) post(channel uint64, msg *message) bool {
+	var buf [64]byte
+	head := transport.AppendContext(msg.ctx, transport.AppendNumber(buf[:0], msg.id))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.muted {
+		return false
+	}
+	for r := range msg.requests {
+		s.expect(r)
+	}
+	s.add(msg.kind, channel, head, msg.value)
+	if msg.request != nil && msg.request.settled.Load() { // it was given up before it had a session to tell
+		s.add(transport.Cancel, msg.id, nil, nil)
+	}
+	return true
+}
+
+// receiveAnswer settles a request. An answer that comes too late is decoded all the same, so
+// that the Replies in it are abandoned.
+func (s *session) receiveAnswer(kind transport.Kind, id uint64, body []byte) {
+	s.mu.Lock()
+	r := s.waiting[id]
+	delete(s.waiting, id)
+	s.mu.Unlock()
+	if r == nil {
+		return
+	}
+	reply := r.asker.NewReply()
+	err := guard(func() error {
+		if kind != transport.Returned {
+			return transport.DecodeError(plainFormat, kind, body)
+		}
+		handles := importer{member: s.member, session: s}
+		if err := handles.decode(body, reply); err != nil {
+			return fmt.Errorf("cluster: the reply from %s: %w", s.peer.address, err)
+		}
+		return nil
+	})
+	r.settle(reply, err)
+}
+
+// An idRange hands out rising ids for messages and requests. It reserves them from the member
+// many at a time, so that routes do not contend for the counter.
+type idRange struct{ last, limit uint64 }
+
+func (r *idRange) next(m *Member) uint64 {
+	const size = 256
+	if r.last == r.limit {
+		r.limit = m.lastID.Add(size)
+		r.last = r.limit - size
+	}
+	r.last++
+	return r.last
+}

@@ -1,0 +1,172 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"runtime"
+	"weak"
+
+	"github.com/cloister-go/cloister/actor"
+	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/queue"
+	"github.com/cloister-go/cloister/internal/remoteref"
+	"github.com/cloister-go/cloister/internal/transport"
+)
+
+// This file makes a route the target of an *actor.Ref.
+
+type routeKey struct {
+	refType reflect.Type
+	to      actorID
+}
+
+// refTo returns the one Ref of the given type to an actor. It is one so that order holds, and
+// so that Refs can be compared.
+func (m *Member) refTo(refType reflect.Type, to actorID, mailboxSize int) any {
+	key := routeKey{refType, to}
+	for {
+		known, ok := m.routes.Load(key)
+		if !ok {
+			r := &route{member: m, to: to}
+			r.window.Init(mailboxSize+1, &r.consumer)
+			r.ref = remoteref.NewRef(refType, r, mailboxSize)
+			pointer := weak.Make(r)
+			if known, ok = m.routes.LoadOrStore(key, pointer); !ok {
+				runtime.AddCleanup(r, forgetRoute, routeEntry{weak.Make(m), key, pointer})
+				return r.ref
+			}
+		}
+		if r := known.(weak.Pointer[route]).Value(); r != nil {
+			return r.ref
+		}
+		m.routes.CompareAndDelete(key, known)
+	}
+}
+
+// A routeEntry is a route's place in Member.routes. It must not keep the route alive, as the
+// member might.
+type routeEntry struct {
+	member weak.Pointer[Member]
+	key    routeKey
+	route  weak.Pointer[route]
+}
+
+func forgetRoute(e routeEntry) {
+	if m := e.member.Value(); m != nil {
+		m.routes.CompareAndDelete(e.key, e.route)
+	}
+}
+
+// Send implements remoteref.Target, as do the exported methods after it.
+func (r *route) Send(ctx context.Context, out remoteref.Outgoing, block bool) error {
+	msg := &message{kind: recTell, ctx: out.Context}
+	handles := exporter{member: r.member}
+	var err error
+	if msg.value, err = handles.encode(msg.inline[:0], out.Value); err != nil {
+		return err
+	}
+	if msg.replies = handles.replies; out.Asker != nil {
+		msg.kind, msg.request = recAsk, &request{asker: out.Asker}
+	}
+	if err = r.window.Push(ctx, struct{}{}, block); err == nil {
+		if err = r.enqueue(msg); err != nil {
+			r.window.TryPop(new(struct{}))
+		}
+	} else if errors.Is(err, queue.ErrFull) {
+		err = actor.ErrMailboxFull
+	}
+	if err != nil {
+		handles.undo()
+	}
+	return err
+}
+
+func (r *route) Len() int       { return r.window.Len() }
+func (r *route) String() string { return r.to.String() }
+
+func (r *route) Stop(now bool) *promise.Outcome {
+	outcome, kind := new(promise.Outcome), recStop
+	if now {
+		kind = recStopNow
+	}
+	r.control(kind, outcome)
+	return outcome
+}
+
+func (r *route) Watch() *promise.Outcome {
+	r.mu.Lock()
+	life := r.life
+	fresh := life == nil || life.Ready() && r.stopped == nil
+	if fresh {
+		life = new(promise.Outcome)
+		r.life = life
+	}
+	r.mu.Unlock()
+	if fresh {
+		r.control(recWatch, life)
+	}
+	return life
+}
+
+func (r *route) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.life == nil {
+		return nil
+	}
+	return r.life.Err()
+}
+
+func (r *route) Local() any {
+	if s, ok := r.member.slots.Load(r.to); ok {
+		return s.(*slot).ref()
+	}
+	return nil
+}
+
+// control sends a request that takes no room in the actor's mailbox. Its answer, which comes
+// when the actor has stopped, settles outcome.
+func (r *route) control(kind transport.Kind, outcome *promise.Outcome) {
+	asker := stopAsker{r, outcome}
+	msg := &message{kind: kind, ctx: context.Background(), request: &request{asker: asker, endless: kind == recWatch}}
+	if err := r.enqueue(msg); errors.Is(err, actor.ErrStopped) && !errors.Is(err, ErrMemberLost) {
+		outcome.Settle(nil)
+	} else if err != nil {
+		outcome.Settle(err)
+	}
+}
+
+// A stopAsker waits for word that an actor has stopped. The reply is the cause.
+type stopAsker struct {
+	route   *route
+	outcome *promise.Outcome
+}
+
+func (stopAsker) NewReply() any { return new(error) }
+
+func (a stopAsker) Settle(cause any, err error) {
+	if err == nil {
+		err = *cause.(*error)
+		a.route.mu.Lock()
+		a.route.noteStopped(a.route.to.stoppedError(err))
+		a.route.mu.Unlock()
+	}
+	a.outcome.Settle(err)
+}
+
+// noteStopped has later messages refused with err, if the actor cannot start again. mu is held.
+func (r *route) noteStopped(err error) {
+	if r.to.exported() && r.stopped == nil && errors.Is(err, actor.ErrStopped) {
+		r.stopped = err
+	}
+}
+
+// stoppedError is what a message gets if the actor has stopped, for a cause that may be nil.
+func (a actorID) stoppedError(cause error) error {
+	if cause != nil {
+		return fmt.Errorf("%w: %s failed: %w", actor.ErrStopped, a, cause)
+	}
+	return fmt.Errorf("%w: %s takes no more messages", actor.ErrStopped, a)
+}

@@ -1,0 +1,103 @@
+// Package remoteref is the seam between package actor and a transport, such as actor/cluster.
+// It lets a Ref stand for an actor that is elsewhere, and lets messages from elsewhere reach a
+// local actor, while package actor links no network code.
+//
+// The transport does not know an actor's types, so a message or a reply is passed as a
+// pointer to it, in an any.
+package remoteref
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/cloister-go/cloister/internal/promise"
+)
+
+// A Target is an actor that is elsewhere. The transport implements it.
+type Target interface {
+	// Send encodes m and queues it. If there is no room it waits under ctx, or returns
+	// actor.ErrMailboxFull if block is false. After an error, m.Asker is not used.
+	Send(ctx context.Context, m Outgoing, block bool) error
+	// Len returns how many messages have been sent and not yet handled.
+	Len() int
+	// Stop asks the actor to stop, and returns the outcome of asking.
+	Stop(now bool) *promise.Outcome
+	// Watch returns an outcome that is settled, with the cause, when the actor stops.
+	Watch() *promise.Outcome
+	// Err returns the error of the last outcome that Watch returned.
+	Err() error
+	// Local returns the actor's own *actor.Ref if it happens to run here, or else nil.
+	Local() any
+	String() string
+}
+
+// An Outgoing is a message for a Target.
+type Outgoing struct {
+	Value   any             // a *M
+	Context context.Context // has its span and, for a request, ends when the asker gives up
+	Asker   LocalAsker      // nil for a Tell
+}
+
+// A LocalAsker waits in this process for an answer from elsewhere.
+type LocalAsker interface {
+	// NewReply returns a *R to decode into.
+	NewReply() any
+	// Settle is called once, with such a pointer or with an error.
+	Settle(reply any, err error)
+}
+
+// A RemoteAsker waits elsewhere for an answer from this process. The transport implements it.
+type RemoteAsker interface {
+	// Answer sends a *R or an error, and reports whether the asker was still waiting.
+	Answer(reply any, err error) bool
+	// Ready reports whether it waits no more.
+	Ready() bool
+}
+
+// An Incoming is a message from elsewhere.
+type Incoming struct {
+	Value      any             // a *M
+	Context    context.Context // Actor.Accept replaces a request's with the handler's
+	Asker      RemoteAsker     // nil for a Tell
+	HasReplies bool            // Value holds an *actor.Reply
+	Sender     Sender
+}
+
+// A Sender is told what has become of an Incoming that was accepted.
+type Sender interface {
+	// Handled is called once: with nil when the handler has ended, or with the reason why it
+	// will never start.
+	Handled(dropped error)
+}
+
+// An Actor is an *actor.Ref of any type.
+type Actor interface {
+	Ref() any
+	// Target returns nil for a local actor, which the methods after MailboxSize need.
+	Target() Target
+	MailboxSize() int
+	// Accept puts m in the mailbox, even a full one, unless the actor is stopping.
+	Accept(m *Incoming) bool
+	// Drain and Abort are Stop and StopNow without the wait.
+	Drain()
+	Abort(cause error)
+	Done() *promise.Outcome
+}
+
+// Package actor sets these. Each reflect.Type is that of an *actor.Ref or an *actor.Reply.
+var (
+	// ActorOf returns nil unless ref is a valid *actor.Ref.
+	ActorOf func(ref any) Actor
+	// NewRef returns a Ref that sends to target.
+	NewRef func(t reflect.Type, target Target, mailboxSize int) any
+	// TypesOf returns the M and R of a Ref, or the R of a Reply.
+	TypesOf func(t reflect.Type) []reflect.Type
+	// TakeReply takes over the duty to answer an *actor.Reply, until undo gives it back.
+	TakeReply func(reply any) (asker LocalAsker, undo func(), err error)
+	// NewReply returns a Reply that answers asker.
+	NewReply func(t reflect.Type, asker RemoteAsker) any
+	// CheckOptions checks an []actor.Option for Spawn, and returns the size of the mailbox.
+	CheckOptions func(opts any) (mailboxSize int, err error)
+	// WithTypeName returns an actor.Option that replaces the constructor's name in reports.
+	WithTypeName func(name string) any
+)
