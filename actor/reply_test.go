@@ -118,7 +118,7 @@ func TestAReplyIsCopiedAndCanBeSentOnAndOn(t *testing.T) {
 		state := []int{1}
 		pool := s.pool(1)
 		next := serve(s, func(ctx context.Context, r later) (int, error) {
-			_, err := threadpool.Submit(ctx, pool, func(_ context.Context, r later) (int, error) { return 0, r.Complete([]int{5}) }, r)
+			_, err := threadpool.Go(ctx, pool, func(context.Context) (int, error) { return 0, r.Complete([]int{5}) })
 			return 0, err
 		})
 		for range 3 {
@@ -157,6 +157,12 @@ func TestAReplyFailsWhenItsLastHolderEnds(t *testing.T) {
 		require.ErrorIs(s, s.failure(f), future.ErrAbandoned)
 
 		r = s.spawn(hooks{})
+		f, _ = s.deferring(r, func(ctx context.Context, later *reply) error {
+			_, err := actor.Go(ctx, func(context.Context) (bool, error) { return later.IsCompleted(), nil })
+			return err
+		})
+		require.ErrorIs(s, s.failure(f), future.ErrAbandoned, "a closure takes the duty with it")
+
 		f, _ = s.deferring(r, func(ctx context.Context, later *reply) error {
 			assert.ErrorIs(s, a.Tell(ctx, later), actor.ErrStopped)
 			return nil

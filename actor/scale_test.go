@@ -29,9 +29,8 @@ func (s stage) idleActors(n int) int64 {
 	before := testutil.Heap()
 	for i := range refs {
 		refs[i] = testutil.Must(actor.Start(s.ctx, newIdler, 0, s.home))
-	}
-	for i, r := range refs {
-		require.Equal(s, i, testutil.Must(r.Ask(s.ctx, i)))
+		// One at a time, since Go never frees the records of goroutines that have existed at once.
+		require.Equal(s, i, testutil.Must(refs[i].Ask(s.ctx, i)))
 	}
 	each := (testutil.Heap() - before) / int64(n)
 	s.Logf("%d bytes an actor", each)

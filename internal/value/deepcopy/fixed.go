@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/cloister-go/cloister/internal/value/layout"
+	"github.com/cloister-go/cloister/internal/value/rules"
 )
 
 // The compiler captures a variable by value only if nothing assigns to it later,
@@ -78,7 +79,11 @@ func (s *captureScan) fixed(o *op, v unsafe.Pointer) bool {
 		// Outside an interface it is ordinary data, or a variable captured by reference.
 		return o.self.isSentinel(layout.Load(v))
 	case opPointer, opPrivatePointer:
-		return layout.Load(v) == nil || o.elem.Size == 0 && o.elem.flat
+		if layout.Load(v) == nil || o.elem.Size == 0 && o.elem.flat {
+			return true
+		}
+		s.needs |= needsWalk
+		return rules.Unchanging(o.elem.Go.PkgPath(), o.elem.Go.Name())
 	case opSlice, opPrivateSlice, opMap, opMove, opRefuseNonNil, opAtomicPointer, opWeak:
 		return layout.Load(v) == nil
 	case opReset, opAtomic32, opAtomic64: // using one would have taken its address

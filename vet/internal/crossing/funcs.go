@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/tools/go/ssa"
 
+	"github.com/cloister-go/cloister/internal/value/rules"
 	"github.com/cloister-go/cloister/vet/internal/flow"
 )
 
@@ -102,8 +103,11 @@ func (j *Judge) isMutable(v ssa.Value, seen map[ssa.Value]bool) bool {
 	case *ssa.MakeClosure:
 		return !j.Trusted(v) && !j.Used(v) && slices.ContainsFunc(j.captures(v, seen), func(c Capture) bool { return c.Mutable != "" })
 	}
-	switch v.Type().Underlying().(type) {
-	case *types.Pointer, *types.Slice, *types.Map:
+	switch t := v.Type().Underlying().(type) {
+	case *types.Pointer:
+		target, named := types.Unalias(t.Elem()).(*types.Named)
+		return !named || target.Obj().Pkg() == nil || !rules.Unchanging(target.Obj().Pkg().Path(), target.Obj().Name())
+	case *types.Slice, *types.Map:
 		return true
 	}
 	variable, ok := flow.Loaded(v).(*ssa.Alloc)
