@@ -49,8 +49,9 @@ func Failed[T any](err error) *Future[T] {
 // not nil. If ctx ends first, Await returns an error that matches ctx.Err() and
 // context.Cause(ctx); that ends this wait only, and the work goes on.
 //
-// A task that awaits a task still queued in its own pool runs it there and then. If ctx
-// can end without that task's context ending, it does so only when no other worker could.
+// A task that awaits a task still queued in its own pool, with no worker idle, runs it there
+// and then. If ctx can end without that task's context ending, it does so only when no other
+// worker ever could.
 func (f *Future[T]) Await(ctx context.Context) (T, error) {
 	if f == nil {
 		var zero T

@@ -100,6 +100,24 @@ func TestANestedWaitWithADeadlineLeavesTheChildToAnIdleWorker(t *testing.T) {
 	})
 }
 
+func TestANestedWaitEndsWithItsTaskThoughTheChildDoesNot(t *testing.T) {
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 2)
+		gate := make(chan struct{})
+		defer close(gate)
+		var events testutil.Trail[error]
+		parent := submit(context.Background(), t, p, func(ctx context.Context, _ int) (int, error) {
+			_, err := submit(ctx, t, p, func(context.Context, int) (int, error) { events.Add(nil); <-gate; return 0, nil }, 0).Await(ctx)
+			events.Add(err)
+			return 0, err
+		}, 0)
+		events.Await(t, 1)
+		parent.Cancel()
+		require.ErrorIs(t, events.Await(t, 2)[1], context.Canceled)
+		require.NoError(t, ctx.Err())
+	})
+}
+
 func TestAChildsPanicSparesItsParent(t *testing.T) {
 	eachPlacement(t, func(t *testing.T, at placement) {
 		ctx, p := at.start(t, 1, quiet)

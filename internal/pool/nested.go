@@ -29,7 +29,8 @@ func queued(t job, caller *park.Caller) (await.Job, bool) {
 // offer implements await.Job for t.
 func offer(ctx context.Context, t job, caller *park.Caller, mode await.Mode) {
 	e := t.base().engine
-	if _, timed := ctx.Deadline(); mode == await.InlineAlways && timed {
+	// The task may ignore its context, so a wait that can end leaves it to an idle worker.
+	if _, ofTask := ctx.(*taskctx.Context); mode == await.InlineAlways && (ofTask || ctx.Done() != nil) {
 		mode = await.InlineIfBusy
 	}
 	// A task that would not hear of the wait's end would hold the waiter past it.
@@ -42,7 +43,9 @@ func offer(ctx context.Context, t job, caller *park.Caller, mode await.Mode) {
 	}
 	// A worker is idle beside a queued task only for as long as it takes to notice.
 	for (mode == await.InlineIfBusy || mode == await.OnSpareWorker) && t.base().Unstarted() && e.anyIdle() {
-		runtime.Gosched()
+		if !e.spinner.Spin((*taken)(t.base())) {
+			runtime.Gosched()
+		}
 	}
 	if mode == await.OnSpareWorker {
 		e.startSpare(t)
@@ -50,6 +53,11 @@ func offer(ctx context.Context, t job, caller *park.Caller, mode await.Mode) {
 		e.worker(caller).runNested(t)
 	}
 }
+
+// taken is the goal that a task has left the queue, or that no worker is left to take it.
+type taken task
+
+func (t *taken) Ready() bool { return !(*task)(t).Unstarted() || !t.engine.anyIdle() }
 
 func (w *worker) runNested(t job) {
 	if startOutOfTurn(t, w) {
