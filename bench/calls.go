@@ -59,7 +59,7 @@ func alone(name string, ops int, run func()) row {
 	return row{group: "Futures and channels", name: name, ops: ops, ours: plain("Cloister", run)}
 }
 
-func submitAll(p *threadpool.Pool, n int, submit func(context.Context, *threadpool.Pool, func(context.Context, int) (int, error), int) (*future.Future[int], error)) {
+func submitAll(p *threadpool.Pool, n int, submit func(context.Context, *threadpool.Pool, func(context.Context, int) (int, error), int, ...threadpool.TaskOption) (*future.Future[int], error)) {
 	fs := make([]*future.Future[int], n)
 	for i := range fs {
 		fs[i] = must(submit(background, p, burnTask, 0))
