@@ -93,6 +93,9 @@ func makeThumbnails(ctx context.Context, opts options, out *report) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		if item, ok := errors.AsType[*threadpool.ItemError](err); ok {
+			err = item.Err // the report names the file instead
+		}
 		out.add(work.pictures[next], result, err)
 		next++
 	}

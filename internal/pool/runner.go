@@ -163,10 +163,14 @@ func (r *Runner) claim() bool {
 		_ = b.enqueue(false)
 		return false
 	}
+	first := r.chunk == 0
 	fits := int(time.Duration(r.chunk) * chunkTime / max(now-r.claimed, 1))
 	r.chunk, r.claimed = max(min(fits, 4*r.chunk, 1<<16), 1), now
 	if r.mayLeave {
 		r.worker.show(r.code, now)
+	}
+	if first && r.takeLeftover() { // those items come before the cursor's
+		return true
 	}
 
 	// Under the lock, so that a thief who finds the cursor used up sees the chunk.
@@ -175,23 +179,32 @@ func (r *Runner) claim() bool {
 	r.next, r.end = min(end-r.chunk, b.size), min(end, b.size)
 	got := r.next < r.end
 	r.mu.Unlock()
-	return got || r.steal()
+	return got || r.takeLeftover() || r.steal()
 }
 
 // A span is the items from next up to end.
 type span struct{ next, end int }
 
-// steal takes what a runner has left behind, or the later half of what some other has still to do.
+// takeLeftover takes what a runner has left behind.
+func (r *Runner) takeLeftover() bool {
+	b := r.batch
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	n := len(b.leftover) - 1
+	if n < 0 {
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.next, r.end, b.leftover = b.leftover[n].next, b.leftover[n].end, b.leftover[:n]
+	return true
+}
+
+// steal takes the later half of what some other runner has still to do.
 func (r *Runner) steal() bool {
 	b := r.batch
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if n := len(b.leftover) - 1; n >= 0 {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.next, r.end, b.leftover = b.leftover[n].next, b.leftover[n].end, b.leftover[:n]
-		return true
-	}
 	for _, other := range b.runners {
 		other.mu.Lock()
 		end := other.end

@@ -168,7 +168,7 @@ func (c *Codec) functionOf(fn any) (*Function, error) {
 		return f, nil
 	}
 	f, err := c.name(fn)
-	if id := layout.FuncID(fn); err == nil && image.Constants().Has(id) {
+	if id := layout.FuncID(fn); err == nil && image.IsConstant(id) {
 		c.constants.add(id, f)
 	}
 	return f, err
@@ -181,8 +181,8 @@ func (c *Codec) name(fn any) (*Function, error) {
 		key.typ = image.PlaceOfType(v.Type())
 	}
 	// A function that captures nothing is a constant of the executable.
-	if key.typ != 0 && image.Constants().Has(id) {
-		key.fn = image.PlaceOf(id)
+	if place := image.PlaceOf(id); key.typ != 0 && place != 0 && image.IsConstant(id) {
+		key.fn = place
 		return functionAt(key)
 	}
 	if r := byFunc.load()[id]; r != nil {
