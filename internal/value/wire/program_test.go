@@ -6,6 +6,7 @@ import (
 	"os"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -92,4 +93,28 @@ func TestATypeIsLearnedFromASample(t *testing.T) {
 	require.NoError(t, anyProgram.Decode(data, &got))
 	assert.Equal(t, sample, got)
 	assert.Error(t, wire.Learn(make(chan int)))
+}
+
+var (
+	dateOnly  = time.FixedZone("date-local", 0)
+	zoneState = time.FixedZone("office", 3600)
+)
+
+func TestAZoneThatAVariableHoldsArrivesAsTheReceiversOwn(t *testing.T) {
+	day := time.Date(1979, time.May, 27, 0, 0, 0, 0, dateOnly)
+	assert.Same(t, dateOnly, byPlace(t, day).Location())
+	assert.Same(t, dateOnly, byPlace(t, dateOnly))
+}
+
+func TestAZoneVariableThatDiffersInTheReceiverIsNotTaken(t *testing.T) {
+	sent := time.Date(1979, time.May, 27, 0, 0, 0, 0, zoneState)
+	defer func() { zoneState = sent.Location() }()
+	data, err := sameProgram.Append(nil, &sent)
+	require.NoError(t, err)
+
+	for _, zoneState = range []*time.Location{nil, time.FixedZone("office", 7200), time.FixedZone("home", 3600)} {
+		var got time.Time
+		require.NoError(t, sameProgram.Decode(data, &got))
+		assert.Equal(t, sent.String(), got.String())
+	}
 }

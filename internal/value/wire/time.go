@@ -1,16 +1,18 @@
 package wire
 
 import (
+	"cmp"
 	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
 
+	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/internal/value/walk"
 )
 
-// How a time zone is written. The last three are followed by the abbreviation
+// How a time zone is written. Fixed, local and named ones are followed by the abbreviation
 // and the offset in force, which the receiver's zone of that name must confirm.
 const (
 	zoneNil = iota
@@ -18,7 +20,12 @@ const (
 	zoneFixed
 	zoneLocal
 	zoneNamed // and then its name
+	zoneHeld  // the package variables that hold it, and then the zone as fixed or named
 )
+
+// heldZones finds the zones that package variables hold. Libraries compare with those: a TOML
+// decoder, for one, marks a date that has no time by giving it a zone of its own.
+var heldZones image.Finder
 
 func putTime(e *encoder, _ *wireType, src unsafe.Pointer) {
 	t := *(*time.Time)(src)
@@ -70,6 +77,10 @@ func (e *encoder) zone(t time.Time) {
 		if start, end := t.ZoneBounds(); start.IsZero() && end.IsZero() && zone.String() == abbreviation {
 			kind = zoneFixed
 		}
+		if p := unsafe.Pointer(zone); e.format.SameProgram && heldZones.Held(p) {
+			e.byte(zoneHeld)
+			e.variables(image.Refs(p))
+		}
 	}
 	e.byte(kind)
 	e.string(abbreviation)
@@ -83,6 +94,24 @@ func (e *encoder) zone(t time.Time) {
 // be a fixed one in place of a zone with rules, missing is the latter's name.
 func (d *decoder) zone(t time.Time) (zone *time.Location, missing string) {
 	kind := d.byte()
+	if kind != zoneHeld {
+		return d.zoneOfKind(kind, t)
+	}
+	held := (*time.Location)(d.variable(func(unsafe.Pointer) bool { return true }))
+	zone, missing = d.zoneOfKind(d.byte(), t)
+	if held != nil && zone != nil && held.String() == cmp.Or(missing, zone.String()) && zoneAt(t, held) == zoneAt(t, zone) {
+		return held, ""
+	}
+	return zone, missing
+}
+
+// zoneAt returns how zone reads at the instant t.
+func zoneAt(t time.Time, zone *time.Location) fixedZone {
+	abbreviation, offset := t.In(zone).Zone()
+	return fixedZone{abbreviation, offset}
+}
+
+func (d *decoder) zoneOfKind(kind byte, t time.Time) (zone *time.Location, missing string) {
 	switch {
 	case kind == zoneNil:
 		return nil, ""
