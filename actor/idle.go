@@ -18,6 +18,8 @@ type Idler interface {
 
 // WithIdleTimeout stops an actor, as [Ref.Stop] does, once it has had no message or callback for
 // d. An [Idler] gets a call instead. The default, and 0, is no timeout.
+//
+// An actor that is only waiting is idle too, so the stop fails its stashed and deferred requests.
 func WithIdleTimeout(d time.Duration) Option {
 	return option.Only("WithIdleTimeout", func(c *config) error {
 		if c.idleTimeout = d; d < 0 {
