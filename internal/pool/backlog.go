@@ -55,6 +55,10 @@ func (b *backlog) unlock() {
 	if has := b.shared.top() != nil; has != b.hasShare.Load() {
 		b.hasShare.Store(has)
 	}
+	if len(b.toWake)+len(b.homeless) == 0 {
+		b.mu.Unlock()
+		return
+	}
 	var few [4]*Slot
 	wake, homeless := append(few[:0], b.toWake...), b.homeless
 	clear(b.toWake)
@@ -160,7 +164,7 @@ func (b *backlog) outranks(s *Slot) bool {
 
 // collect sorts the entries that are new in the FIFO, if that is diverted. by need not be woken.
 func (b *backlog) collect(by *Slot) {
-	if !b.Diverted() {
+	if !b.Diverted() || !b.HasUncollected() {
 		return
 	}
 	b.fresh = b.Collect(b.fresh[:0])

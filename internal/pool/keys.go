@@ -85,6 +85,7 @@ func (b *backlog) chain(o *order) bool {
 // advance drops the first tasks of a key that are over, and lets the next one start.
 func (b *backlog) advance(key uint64, by *Slot) {
 	c := b.chains[key]
+	first := c.first
 	for o := c.first; o != nil && o.stage == gone && o.ended; o = c.first {
 		c.first, o.next = o.next, nil
 	}
@@ -92,7 +93,10 @@ func (b *backlog) advance(key uint64, by *Slot) {
 		delete(b.chains, key)
 		return
 	}
-	if b.chains[key] = c; c.first.stage == behindKey {
+	if c.first != first {
+		b.chains[key] = c
+	}
+	if c.first.stage == behindKey {
 		b.place(c.first.waiting(), by)
 	}
 }

@@ -14,8 +14,8 @@ type waiting struct {
 
 // A lane holds entries by priority, and those of one priority in the order they were added.
 type lane struct {
-	levels []level   // lowest first; none is empty
-	spare  []waiting // of the last level to be emptied
+	levels []level     // lowest first; none is empty
+	spares [][]waiting // the memory of a few that have been emptied
 }
 
 type level struct {
@@ -56,7 +56,11 @@ func (l *lane) push(w waiting) {
 	if v == nil || v.priority != priority {
 		i, found := slices.BinarySearchFunc(l.levels, priority, func(v level, p int) int { return cmp.Compare(v.priority, p) })
 		if !found {
-			l.levels, l.spare = slices.Insert(l.levels, i, level{priority: priority, items: l.spare}), nil
+			fresh := level{priority: priority}
+			if n := len(l.spares) - 1; n >= 0 {
+				fresh.items, l.spares[n], l.spares = l.spares[n], nil, l.spares[:n]
+			}
+			l.levels = slices.Insert(l.levels, i, fresh)
 		}
 		v = &l.levels[i]
 	}
@@ -66,16 +70,16 @@ func (l *lane) push(w waiting) {
 	v.items = append(v.items, w)
 }
 
-// maxSpare is the most entries that an empty lane keeps memory for.
-const maxSpare = 2048
+// An empty lane keeps the memory of at most so many levels, of so many entries.
+const maxSpares, maxSpare = 4, 1024
 
 // pop removes the front of level i.
 func (l *lane) pop(i int) (w waiting) {
 	v := &l.levels[i]
 	w, *v.front() = *v.front(), waiting{}
 	if v.first++; v.first == len(v.items) {
-		if cap(v.items) <= maxSpare {
-			l.spare = v.items[:0]
+		if cap(v.items) <= maxSpare && len(l.spares) < maxSpares {
+			l.spares = append(l.spares, v.items[:0])
 		}
 		l.levels = slices.Delete(l.levels, i, i+1)
 	}
