@@ -46,6 +46,16 @@ func (d *delivery[R]) Ready() bool             { return d.future.Ready() }
 func (d *delivery[R]) replyType() reflect.Type { return reflect.TypeFor[R]() }
 func (d *delivery[R]) handTo(to *duty) *duty   { return d.duty.Swap(to) }
 
+// endsInFuture reports whether the reply to d only settles a future. Any other is sent on, which
+// can run users' code.
+func (d *delivery[R]) endsInFuture() bool {
+	if d.note == nil || d.note.asker == nil {
+		return d.isRequest()
+	}
+	_, isDelivery := d.note.asker.(interface{ isRequest() bool })
+	return isDelivery
+}
+
 // convert is v.(T), except that nil also does for any T that can be nil or holds nothing.
 func convert[T any](v any) (T, bool) {
 	converted, ok := v.(T)

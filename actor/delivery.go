@@ -56,13 +56,16 @@ func noted[R any](n note) *delivery[R] {
 
 // traced returns the delivery of a Tell under ctx, which is nil unless ctx has a span.
 func traced[R any](ctx context.Context) *delivery[R] {
-	if _, plain := ctx.(*taskctx.Lifetime); plain || ctx == context.Background() {
-		return nil
-	}
 	if span := spanOf(ctx); span != nil {
 		return noted[R](note{span: span})
 	}
 	return nil
+}
+
+// mayHaveSpan is false for the commonest contexts of a Tell, and quicker than looking.
+func mayHaveSpan(ctx context.Context) bool {
+	_, own := ctx.(*taskctx.Lifetime)
+	return !own && ctx != context.Background()
 }
 
 var noSpan = trace.SpanFromContext(context.Background())

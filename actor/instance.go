@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"sync"
+	"slices"
 )
 
 // Start implements mailbox.Handler.
@@ -24,7 +24,7 @@ func (p *process[M, R]) Start(ctx context.Context) error {
 	if p.instance = instance; instance == nil {
 		return errors.New("the constructor returned a nil Actor and no error")
 	}
-	if err := checkHooks(reflect.TypeOf(instance)); err != nil {
+	if err := p.cfg.kind.checkHooks(reflect.TypeOf(instance)); err != nil {
 		return err
 	}
 	if err := p.begin(instance); err != nil {
@@ -39,29 +39,28 @@ func (p *process[M, R]) Start(ctx context.Context) error {
 	return nil
 }
 
-var (
-	hooks        = []reflect.Type{reflect.TypeFor[Stopper](), reflect.TypeFor[Drainer](), reflect.TypeFor[Idler]()}
-	checkedHooks sync.Map // reflect.Type → error
-)
+var hooks = []reflect.Type{reflect.TypeFor[Stopper](), reflect.TypeFor[Drainer](), reflect.TypeFor[Idler]()}
 
 // checkHooks returns an error if t has a method with a hook's name that is not that hook.
-func checkHooks(t reflect.Type) error {
-	verdict, known := checkedHooks.Load(t)
-	if !known {
-		pointer := t
-		if t.Kind() != reflect.Pointer {
-			pointer = reflect.PointerTo(t)
+func (k *kind) checkHooks(t reflect.Type) error {
+	var checked []reflect.Type
+	if known := k.checked.Load(); known != nil {
+		if checked = *known; slices.Contains(checked, t) {
+			return nil
 		}
-		for _, hook := range hooks {
-			name := hook.Method(0).Name
-			if _, has := pointer.MethodByName(name); has && !t.Implements(hook) {
-				verdict = fmt.Errorf("the %s of a %v would never be called; declare it as in %v, and return a pointer if its receiver is one", name, t, hook)
-			}
-		}
-		checkedHooks.Store(t, verdict)
 	}
-	err, _ := verdict.(error)
-	return err
+	pointer := t
+	if t.Kind() != reflect.Pointer {
+		pointer = reflect.PointerTo(t)
+	}
+	for _, hook := range hooks {
+		name := hook.Method(0).Name
+		if _, has := pointer.MethodByName(name); has && !t.Implements(hook) {
+			return fmt.Errorf("the %s of a %v would never be called; declare it as in %v, and return a pointer if its receiver is one", name, t, hook)
+		}
+	}
+	k.checked.Store(new(append(slices.Clip(checked), t)))
+	return nil
 }
 
 // Stop implements mailbox.Handler.

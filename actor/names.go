@@ -23,7 +23,8 @@ type kind struct {
 	name       string
 	labels     *mailbox.Labels
 	attributes metric.MeasurementOption
-	target     remoteref.Target // nil unless the actor is elsewhere; see remote.go
+	checked    atomic.Pointer[[]reflect.Type] // the types of instance whose hooks are in order
+	target     remoteref.Target               // nil unless the actor is elsewhere; see remote.go
 }
 
 func newKind(name string) *kind {

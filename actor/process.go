@@ -109,36 +109,57 @@ func (p *process[M, R]) Receive() bool {
 			return true
 		}
 	}
-	var e envelope[M, R]
-	if closed := p.queue.Closed(); !p.queue.TryPop(&e) {
+	var h invocation[M, R]
+	if closed := p.queue.Closed(); !p.queue.TryPop(&h.envelope) {
 		if closed {
 			p.windDown()
 		}
 		return closed
 	}
-	p.handle(&e)
+	p.handle(&h)
 	return true
 }
 
-func (p *process[M, R]) handle(e *envelope[M, R]) {
-	ctx := p.box.Context()
-	if e.delivery != nil {
-		if ctx = p.open(e, ctx); ctx == nil {
+// An invocation is one call of the instance's Receive.
+type invocation[M, R any] struct {
+	envelope[M, R]
+	context  context.Context
+	reply    R
+	err      error
+	replyDue bool // the outcome has been copied, and is still to be given
+}
+
+func (p *process[M, R]) handle(h *invocation[M, R]) {
+	if h.context = p.box.Context(); h.delivery != nil {
+		if h.context = p.open(&h.envelope, h.context); h.context == nil {
 			return
 		}
-		p.current = e.delivery
+		p.current = h.delivery
 	}
-	p.handling = tagOf(&e.msg)
+	p.handling = tagOf(&h.msg)
 	p.box.Guard(func() {
-		reply, err := p.instance.Receive(ctx, e.msg)
-		if e.delivery != nil || err != nil || p.agenda != nil {
-			p.finish(e, reply, err)
+		h.reply, h.err = p.instance.Receive(h.context, h.msg)
+		if h.delivery != nil || h.err != nil || p.agenda != nil {
+			p.finish(h)
 		}
 		p.handling = nil
 	}, func(ex *supervision.RemoteException) {
 		p.box.Fail(ex)
-		p.interrupt(e, ex)
+		p.interrupt(&h.envelope, ex)
 	})
+	// Waking the asker is the deepest call of a turn. From inside Guard it would outgrow a new
+	// goroutine's stack, which costs more than all the rest of an Ask.
+	if h.replyDue {
+		p.answer(h)
+	}
+}
+
+// answer gives the asker an outcome that has been copied. An error that nobody wants is reported.
+func (p *process[M, R]) answer(h *invocation[M, R]) {
+	if !p.reply(h.delivery, h.reply, h.err) && h.err != nil {
+		h.delivery = nil // it is settled, even if the error handler calls runtime.Goexit
+		p.unheard(h.err)
+	}
 }
 
 // Idle implements mailbox.Handler.
@@ -176,14 +197,14 @@ func (p *process[M, R]) open(e *envelope[M, R], life context.Context) (ctx conte
 }
 
 // finish deals with a handler's return. An error that nobody wants is reported.
-func (p *process[M, R]) finish(e *envelope[M, R], reply R, err error) {
+func (p *process[M, R]) finish(h *invocation[M, R]) {
 	p.current = nil
 	p.agenda.noteActivity()
-	d := e.delivery
+	d := h.delivery
 	defer d.acknowledge(nil)
 	switch fate, pending := p.conclude(true); {
 	case fate == putAside:
-		p.stash(e)
+		p.stash(&h.envelope)
 		p.box.Enter(nil)
 	case fate == deferred:
 		p.box.Enter(nil)
@@ -194,15 +215,15 @@ func (p *process[M, R]) finish(e *envelope[M, R], reply R, err error) {
 			d.ctx.Finish()
 		}
 	case d.isRequest() || d.note.sender != nil:
-		if reply, err = fault.Export(p.replies, reply, err); !p.reply(d, reply, err) && err != nil {
-			e.delivery = nil // it is settled, even if the error handler calls runtime.Goexit
-			p.unheard(err)
+		h.reply, h.err = fault.Export(p.replies, h.reply, h.err)
+		if h.replyDue = d.endsInFuture(); !h.replyDue {
+			p.answer(h)
 		}
 		return
 	}
-	if err != nil {
-		e.delivery = nil
-		p.unheard(fault.ExportError(err))
+	if h.err != nil {
+		h.delivery = nil // it is dealt with, even if the error handler calls runtime.Goexit
+		p.unheard(fault.ExportError(h.err))
 	}
 }
 

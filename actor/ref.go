@@ -45,7 +45,10 @@ func (r *Ref[M, R]) Tell(ctx context.Context, msg M) error {
 	if ctx == nil {
 		return park.ErrNilContext
 	}
-	return r.process.send(ctx, msg, traced[R](ctx), true)
+	if mayHaveSpan(ctx) {
+		return r.process.send(ctx, msg, traced[R](ctx), true)
+	}
+	return r.process.send(ctx, msg, nil, true)
 }
 
 // TryTell is Tell, but returns [ErrMailboxFull] instead of waiting.

@@ -66,7 +66,7 @@ func (p *process[M, R]) stash(e *envelope[M, R]) {
 	p.agenda.stash = append(p.agenda.stash, &stashedEnvelope[M, R]{p, *e})
 }
 
-func (s *stashedEnvelope[M, R]) handle()             { s.to.handle(&s.envelope) }
+func (s *stashedEnvelope[M, R]) handle()             { s.to.handle(&invocation[M, R]{envelope: s.envelope}) }
 func (s *stashedEnvelope[M, R]) drop(why error) bool { return s.to.drop(s.envelope, why) }
 
 func (s *stashedEnvelope[M, R]) dropIfUnwanted() bool {

@@ -54,7 +54,10 @@ func Subscribe[M, R any](t *Topic[M], r *Ref[M, R]) (cancel func(), err error) {
 	}
 	p, ending := &r.process, r.process.ending()
 	s := &subscriber[M]{node: &p.node, send: func(ctx context.Context, msg M, block bool) error {
-		return p.send(ctx, msg, traced[R](ctx), block)
+		if mayHaveSpan(ctx) {
+			return p.send(ctx, msg, traced[R](ctx), block)
+		}
+		return p.send(ctx, msg, nil, block)
 	}}
 	stopped := &park.Link{Waker: park.WakerFunc(func() { t.remove(s) })}
 	s.cancel = func() {
