@@ -155,22 +155,20 @@ func (b *backlog) blockers(o *order) (slots []*Slot, first job) {
 }
 
 // nextFor returns the task that s has to run next for a bound one to start, or nil if it cannot.
+// A key that is to move stays with the worker that is running a task of it.
 func (b *backlog) nextFor(o *order, s *Slot) job {
-	if slots, first := b.blockers(o); len(slots) == 1 && slots[0] == s {
+	if slots, first := b.blockers(o); len(slots) == 1 && slots[0] == s || len(slots) == 2 && slots[1] == s {
 		return first
 	}
 	return nil
 }
 
-// boundStuck reports whether a bound task will never start.
+// boundStuck reports whether a bound task will never start. If the owner of its seat stands by,
+// and a worker that has to leave first is stuck, the owner starts serving after all.
 func (e *Engine) boundStuck(o *order, search *deadlock.Search) bool {
 	slots, _ := e.queue.blockers(o)
-	if len(slots) > 0 && !slots[0].serving.Load() {
-		for _, s := range e.leavers() { // it stands by for one of these
-			if s.seat == slots[0].seat {
-				slots = append(slots, s)
-			}
-		}
+	if len(slots) > 0 && !slots[0].serving.Load() && deadlock.Any(search, e.leavers()) {
+		e.promoteEarly(slots[0])
 	}
 	return deadlock.Any(search, slots)
 }
@@ -213,6 +211,7 @@ func (s *Slot) failSeat(err error) {
 		failed = b.filter(func(w waiting) bool { return !w.order.bound() || w.order.seatAmong(len(b.seats)) != s.seat })
 	}
 	b.unlock()
+	b.PassOn()
 	for _, entry := range failed {
 		entry.reject(err)
 	}

@@ -16,7 +16,7 @@ import (
 //
 // A worker is started, joins the members once it has booted, and is at last dismissed. One
 // that is dismissed finishes its task first, and its replacement stands by until then, so
-// that no more serve than there are members.
+// that no more serve than there are members, unless that task needs the replacement.
 type roster struct {
 	all       map[*Slot]struct{}
 	abandoned map[*Slot]struct{} // written off, and still running; not among all
@@ -184,10 +184,15 @@ func (e *Engine) replace(keep int, fresh []*Slot) (old []*Slot) {
 	for _, s := range promoted {
 		s.Wake()
 	}
-	for _, s := range old {
-		s.recheck() // whoever waits for the leavers now waits for it
-	}
+	e.recheckLeavers()
 	return old
+}
+
+// recheckLeavers follows a change in who waits for them: Reload, Resize, or a member that stands by.
+func (e *Engine) recheckLeavers() {
+	for _, s := range e.leavers() {
+		s.recheck()
+	}
 }
 
 // recount follows a change in the members, and moves the default bound on the queue along.
@@ -214,6 +219,18 @@ func (e *Engine) promote() (promoted []*Slot) {
 		s.serving.Store(true)
 	}
 	return promoted
+}
+
+// promoteEarly has a worker that stands by start serving, though there is no room.
+func (e *Engine) promoteEarly(s *Slot) {
+	e.mu.Lock()
+	if i := slices.Index(e.standby, s); i >= 0 {
+		e.standby = slices.Delete(e.standby, i, i+1)
+		e.serving++
+		s.serving.Store(true)
+	}
+	e.mu.Unlock()
+	s.Wake()
 }
 
 // SetCapacity says how many tasks the worker runs at once, if that is not one.

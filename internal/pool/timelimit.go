@@ -115,6 +115,7 @@ func (s *Slot) writeOff() error {
 	e.reseat()
 	s.worker.Stop()
 	announce()
+	e.recheckLeavers()
 	return nil
 }
 
