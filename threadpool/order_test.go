@@ -331,3 +331,26 @@ func TestBroadcastLeavesOutAWorkerThatIsRemovedFirst(t *testing.T) {
 		await(ctx, t, resized)
 	})
 }
+
+// One worker waits for the submitter and the other is merely busy, so there is no cycle to break.
+func TestAWaitForRoomAmongSortedTasksSleeps(t *testing.T) {
+	eachPlacementInBubble(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 2, threadpool.WithQueueSize(1))
+		other := testutil.Must(at.newPool(1))
+		_, release := occupy(ctx, t, p, 1)
+		gate := make(chan struct{})
+		submitter := submit(ctx, t, other, func(_ context.Context, n int) (int, error) {
+			<-gate
+			_, err := threadpool.Submit(ctx, p, square, n)
+			return n, err
+		}, 7)
+		waiter := submit(ctx, t, p, func(ctx context.Context, _ int) (int, error) { return submitter.Await(ctx) }, 0)
+		synctest.Wait()
+		testutil.Must(threadpool.Submit(ctx, p, square, 2, threadpool.WithPriority(1)))
+		close(gate)
+		synctest.Wait() // which never returns if the submitter keeps waking itself
+		release()
+		assert.Equal(t, 7, await(ctx, t, waiter))
+		require.NoError(t, other.Shutdown(ctx))
+	})
+}

@@ -153,6 +153,7 @@ func (b *backlog) outranks(s *Slot) bool {
 	if !b.Diverted() {
 		return false
 	}
+	defer b.PassOn()
 	b.mu.Lock()
 	defer b.unlock()
 	if b.unsorted.Load() > 0 {
@@ -163,6 +164,7 @@ func (b *backlog) outranks(s *Slot) bool {
 }
 
 // collect sorts the entries that are new in the FIFO, if that is diverted. by need not be woken.
+// HasItem overlooks them until unlock, so the caller then calls PassOn.
 func (b *backlog) collect(by *Slot) {
 	if !b.Diverted() || !b.HasUncollected() {
 		return
@@ -244,13 +246,15 @@ func (b *backlog) filter(keep func(waiting) bool) (dropped []entry) {
 	for i := range b.seats {
 		b.seats[i].lane.filter(judge)
 	}
-	b.filterChains(judge)
-	b.OfferRoom()
+	if b.filterChains(judge); len(dropped) > 0 {
+		b.OfferRoom()
+	}
 	return dropped
 }
 
 // Extract removes the entries for which drop reports true, and returns them.
 func (b *backlog) Extract(drop func(entry) bool) []entry {
+	defer b.PassOn()
 	b.mu.Lock()
 	defer b.unlock()
 	if b.Diverted() {

@@ -86,3 +86,20 @@ func TestAWorkerIsIdleUntilItHasStartedWhatItTook(t *testing.T) {
 	require.NotNil(t, s.next())
 	assert.True(t, e.anyIdle(), "or a waiter with a deadline would run that task itself")
 }
+
+func TestAWorkerThatGoesToSleepWhileTasksAreBeingSortedIsWoken(t *testing.T) {
+	e := New(Config{}, nil, nil)
+	s, _ := steppedSlot(e)
+	e.replace(0, []*Slot{s})
+	require.Nil(t, s.next())
+	_, err := Go(context.Background(), e, func(context.Context) (int, error) { return 0, nil }, TaskOptions{Priority: 1})
+	require.NoError(t, err)
+
+	var ready bool
+	e.queue.Extract(func(entry) bool { // the task has left the FIFO, and its lane does not show yet
+		e.queue.Items.Add(&s.place, true)
+		ready = s.ready()
+		return false
+	})
+	assert.True(t, ready || s.woken.Load())
+}
