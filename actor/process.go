@@ -267,7 +267,9 @@ func (p *process[M, R]) drop(e envelope[M, R], why error) (untold bool) {
 	if d := e.delivery; d != nil {
 		defer d.acknowledge(why)
 		if d.note != nil {
-			resolver.Abandon(d.note.receipt)
+			if resolver.Abandon(d.note.receipt); d.note.timer != nil {
+				d.note.timer.unhookSetter()
+			}
 		}
 		switch {
 		case d.isRequest():

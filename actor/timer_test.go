@@ -2,7 +2,9 @@ package actor_test
 
 import (
 	"context"
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -103,5 +105,25 @@ func TestAnIdlerDecidesForItself(t *testing.T) {
 		synctest.Wait()
 		assert.Equal(s, 31, s.ask(r, count))
 		require.NoError(s, r.Stop(s.ctx))
+	})
+}
+
+func TestASetterLetsGoOfATickThatDiesWithItsTarget(t *testing.T) {
+	eachHome(t, func(s stage) {
+		setter := s.spawn(hooks{})
+		var freed atomic.Bool
+		func() {
+			target := testutil.Must(actor.Spawn(s.ctx, transfer.Trust(func(context.Context, int) (actor.Actor[order, int], error) {
+				return new(dozer), nil
+			}), 0))
+			runtime.AddCleanup(target, func(freed *atomic.Bool) { freed.Store(true) }, &freed)
+			halted := make(chan struct{})
+			require.NoError(s, target.Tell(s.ctx, do(func(ctx context.Context) error { close(halted); <-ctx.Done(); return nil })))
+			<-halted
+			s.ask(setter, do(func(context.Context) error { _, err := target.TellEvery(time.Microsecond, count); return err }))
+			testutil.Until(s, "a tick is in the mailbox", func() bool { return target.Inspect().Mailbox == 1 })
+			require.NoError(s, target.StopNow(s.ctx))
+		}()
+		testutil.Collected(s, "the target", freed.Load)
 	})
 }
