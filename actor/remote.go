@@ -74,6 +74,13 @@ type localRequest[R any] delivery[R]
 
 func (*localRequest[R]) NewReply() any { return new(R) }
 
+func (r *localRequest[R]) Outcome() *promise.Outcome {
+	if r.note != nil && r.note.asker != nil {
+		return nil // it was forwarded
+	}
+	return &r.future.Outcome
+}
+
 func (r *localRequest[R]) Settle(reply any, err error) {
 	var value R
 	if err == nil {
@@ -85,7 +92,8 @@ func (r *localRequest[R]) Settle(reply any, err error) {
 // A localReply is a Reply that has been sent elsewhere, as a remoteref.LocalAsker.
 type localReply[R any] Reply[R]
 
-func (*localReply[R]) NewReply() any { return new(R) }
+func (*localReply[R]) NewReply() any             { return new(R) }
+func (*localReply[R]) Outcome() *promise.Outcome { return nil }
 
 func (r *localReply[R]) Settle(reply any, err error) {
 	var value any

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cloister-go/cloister/internal/remoteref"
@@ -55,9 +56,13 @@ type arrival struct {
 	replies []*remoteAsker // of the Replies in the value
 }
 
+// arrivals has those of Tells that have been handled. Nothing may use one once an actor has it.
+var arrivals = sync.Pool{New: func() any { return new(arrival) }}
+
 func (s *session) receive(kind transport.Kind, c *channel, body []byte) error {
 	f := transport.Fields{Rest: body}
-	a := &arrival{kind: kind, id: f.Number(), session: s, channel: c}
+	a := arrivals.Get().(*arrival)
+	a.kind, a.id, a.session, a.channel = kind, f.Number(), s, c
 	ctx, release, value, err := transport.ParseContext(f.Rest)
 	if err != nil || c == nil {
 		return transport.ErrProtocol
@@ -102,9 +107,8 @@ func (s *session) admit(a *arrival) bool {
 
 func (a *arrival) decode(data []byte) error {
 	a.Value = reflect.New(a.channel.messageType).Interface()
-	handles := importer{member: a.session.member, session: a.session}
-	err := guard(func() error { return handles.decode(data, a.Value) })
-	if a.replies, a.HasReplies = handles.askers, len(handles.askers) > 0; err != nil {
+	replies, err := a.session.decode(data, a.Value)
+	if a.replies, a.HasReplies = replies, len(replies) > 0; err != nil {
 		return fmt.Errorf("cluster: the message to %s on %s: %w", a.channel.to, a.session.member.Address(), err)
 	}
 	return nil
@@ -147,10 +151,38 @@ func (a *arrival) answerCause(cause error) {
 
 // Handled implements remoteref.Sender. A request that was dropped has had its answer.
 func (a *arrival) Handled(dropped error) {
-	if dropped == nil || a.asker != nil {
-		a.acknowledge(recHandled, nil)
-	} else {
+	if dropped != nil && a.asker == nil {
 		a.refuse(dropped)
+		return
+	}
+	a.session.noteHandled(a.channel.number, a.id)
+	if a.asker == nil {
+		*a = arrival{}
+		arrivals.Put(a)
+	}
+}
+
+// A run is messages with consecutive ids on one channel, which one record acknowledges.
+type run struct{ channel, first, count uint64 }
+
+func (s *session) noteHandled(channel, id uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unhandled--
+	s.wakeWriter()
+	if r := &s.handled; r.count == 0 || r.channel != channel || r.first+r.count != id {
+		s.flushHandled()
+		*r = run{channel: channel, first: id}
+	}
+	s.handled.count++
+}
+
+// flushHandled queues the record of the last run. mu is held.
+func (s *session) flushHandled() {
+	if r := s.handled; r.count > 0 {
+		var buf [20]byte
+		s.add(recHandled, r.channel, transport.AppendNumber(transport.AppendNumber(buf[:0], r.first), r.count), nil)
+		s.handled.count = 0
 	}
 }
 

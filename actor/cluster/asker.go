@@ -31,37 +31,39 @@ func (a *remoteAsker) Answer(reply any, err error) bool {
 		transport.CancelAfter(*a.handler, a.release)
 	}
 	s := a.session
-	kind, body, replies := s.member.encodeAnswer(reply, err)
+	answer := messages.Get().(*message)
+	defer answer.release()
+	answer.handles.member = s.member
+	answer.encodeAnswer(reply, err)
 	s.mu.Lock()
 	open := !s.muted
 	if delete(s.askers, a.id); open {
-		for _, r := range replies.replies {
+		for _, r := range answer.handles.replies {
 			s.expect(r)
 		}
-		s.add(kind, a.id, nil, body)
+		s.add(answer.kind, a.id, nil, answer.value)
 	}
 	s.mu.Unlock()
 	if !open {
-		replies.abandon(fmt.Errorf("%w (%s)", ErrMemberLost, s.peer.address))
+		answer.handles.abandon(fmt.Errorf("%w (%s)", ErrMemberLost, s.peer.address))
 	}
 	return open
 }
 
 // encodeAnswer turns a reply that cannot be sent into an error for the asker.
-func (m *Member) encodeAnswer(reply any, err error) (kind transport.Kind, body []byte, handles exporter) {
-	handles.member = m
-	if err == nil {
+func (m *message) encodeAnswer(reply any, err error) {
+	if m.kind = transport.Returned; err == nil {
 		err = guard(func() (err error) {
-			body, err = handles.encode(nil, reply)
+			m.value, err = m.handles.encode(m.inline[:0], reply)
 			return err
 		})
 		if err == nil {
-			return transport.Returned, body, handles
+			return
 		}
+		m.handles.undo()
 		err = fmt.Errorf("%w (in the reply)", err)
 	}
-	kind, body = transport.EncodeError(plainFormat, err)
-	return kind, body, exporter{}
+	m.kind, m.value = transport.EncodeError(plainFormat, err)
 }
 
 // giveUp ends the handler's context, and reports whether there had been no answer.

@@ -103,6 +103,15 @@ func (i *importer) decode(data []byte, value any) error {
 	return wire.Format{Limit: MaxMessageSize, Importer: i}.Decode(data, value)
 }
 
+// decode is called by the session's reader. It returns the askers of the Replies in the value.
+func (s *session) decode(data []byte, value any) ([]*remoteAsker, error) {
+	s.importer = importer{member: s.member, session: s}
+	err := guard(func() error { return s.importer.decode(data, value) })
+	askers := s.importer.askers
+	s.importer = importer{}
+	return askers, err
+}
+
 func (i *importer) Import(t reflect.Type, name []byte) (handle any, err error) {
 	f := transport.Fields{Rest: name}
 	if isRef(t) {

@@ -26,6 +26,7 @@ var secret = []byte(strings.Repeat("s", 32))
 type directory struct {
 	mu      sync.Mutex
 	members []*provider
+	quorum  int // it lists none until there are so many
 }
 
 type provider struct {
@@ -61,6 +62,9 @@ func (d *directory) drop(address string) (dropped *provider) {
 }
 
 func (d *directory) publish() {
+	if len(d.members) < d.quorum {
+		return
+	}
 	for _, to := range d.members {
 		var list protocluster.Members
 		for _, p := range d.members {

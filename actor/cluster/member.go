@@ -128,6 +128,13 @@ func (m *Member) settleIn(ctx context.Context, provider *provider) error {
 		return err
 	}
 	m.change(func() { m.self.status = active })
+	// Members that start together wait for each other, so that the first messages find their
+	// kinds, and start no actor that has to move at once.
+	brief, cancel := context.WithTimeout(ctx, m.cfg.Timeout)
+	defer cancel()
+	m.waitWhile(brief, func() bool {
+		return slices.ContainsFunc(m.view.Load().all, func(p *peer) bool { return p.status == joining && p.session.Load() != nil })
+	})
 	return m.await(ctx, m.disagreement)
 }
 

@@ -74,6 +74,16 @@ func TestMembersComeAndGoUnderLoad(t *testing.T) {
 	assert.Empty(t, s.letters)
 }
 
+func TestMembersThatStartTogetherFindEachOther(t *testing.T) {
+	s := newStage(t)
+	var joiners sync.WaitGroup
+	s.directory.quorum = 4
+	for range s.directory.quorum {
+		joiners.Go(func() { assert.Len(t, s.join().Members(), 4) })
+	}
+	joiners.Wait()
+}
+
 // gated returns a kind whose actors say when they have a positive message, and then wait.
 func gated() (kind *cluster.Kind[int, int], entered <-chan int, gate chan struct{}) {
 	in, gate := make(chan int, 100), make(chan struct{})

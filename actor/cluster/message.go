@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cloister-go/cloister/internal/park"
@@ -12,17 +13,25 @@ import (
 	"github.com/cloister-go/cloister/internal/transport"
 )
 
-// A message is one that a route has accepted. The route's lock guards it.
+// A message is an encoded value on its way out. Once a route has it, the route's lock guards it.
 type message struct {
 	kind    transport.Kind
 	bounced bool
 	id      uint64 // unique on its member
 	ctx     context.Context
 	value   []byte
-	request *request   // nil for a Tell
-	replies []*request // the Replies in the value
+	request *request // nil for a Tell
+	handles exporter // has the Replies in the value
 
 	inline [32]byte // holds a short value
+}
+
+// messages has those that are done with.
+var messages = sync.Pool{New: func() any { return new(message) }}
+
+func (m *message) release() {
+	*m = message{}
+	messages.Put(m)
 }
 
 func (m *message) compareID(id uint64) int { return cmp.Compare(m.id, id) }
@@ -32,7 +41,7 @@ func (m *message) requests(yield func(*request) bool) {
 	if m.request != nil && !yield(m.request) {
 		return
 	}
-	for _, r := range m.replies {
+	for _, r := range m.handles.replies {
 		if !yield(r) {
 			return
 		}
@@ -65,19 +74,30 @@ type request struct {
 	endless  bool   // it is a watch
 	session  atomic.Pointer[session]
 	settled  atomic.Bool
+	gaveUp   park.Link
 	unfollow atomic.Pointer[func() bool]
 }
 
-// follow has the request given up when ctx ends.
+// follow has the request given up when its asker gives up.
 func (r *request) follow(ctx context.Context) {
-	stop := context.AfterFunc(ctx, func() {
-		if r.settle(nil, park.Reason(ctx)) {
-			if s := r.session.Load(); s != nil {
-				s.send(transport.Cancel, r.id, nil)
-			}
-		}
-	})
+	if outcome := r.asker.Outcome(); outcome != nil { // far cheaper to watch than ctx
+		r.gaveUp.Waker = r
+		outcome.Notify(&r.gaveUp)
+		return
+	}
+	stop := context.AfterFunc(ctx, func() { r.giveUp(park.Reason(ctx)) })
 	r.unfollow.Store(&stop)
+}
+
+// Wake implements park.Waker: the asker has an outcome, from here or not.
+func (r *request) Wake() { r.giveUp(context.Canceled) }
+
+func (r *request) giveUp(cause error) {
+	if !r.settled.Load() && r.settle(nil, cause) {
+		if s := r.session.Load(); s != nil {
+			s.send(transport.Cancel, r.id, nil)
+		}
+	}
 }
 
 // settle reports whether this was the request's first outcome.
@@ -156,17 +176,15 @@ func (s *session) receiveAnswer(kind transport.Kind, id uint64, body []byte) {
 	if r == nil {
 		return
 	}
+	if kind != transport.Returned {
+		r.settle(nil, guard(func() error { return transport.DecodeError(plainFormat, kind, body) }))
+		return
+	}
 	reply := r.asker.NewReply()
-	err := guard(func() error {
-		if kind != transport.Returned {
-			return transport.DecodeError(plainFormat, kind, body)
-		}
-		handles := importer{member: s.member, session: s}
-		if err := handles.decode(body, reply); err != nil {
-			return fmt.Errorf("cluster: the reply from %s: %w", s.peer.address, err)
-		}
-		return nil
-	})
+	_, err := s.decode(body, reply)
+	if err != nil {
+		err = fmt.Errorf("cluster: the reply from %s: %w", s.peer.address, err)
+	}
 	r.settle(reply, err)
 }
 

@@ -39,7 +39,7 @@ const (
 	recStopNow
 
 	// Each message gets one of these. The body starts with its id.
-	recHandled
+	recHandled // and a count follows, of the messages with that id and the next ones
 	recDropped // it never will be, for the error that follows
 	recBounced // the actor belongs elsewhere, and the channel takes no more
 )

@@ -9,6 +9,8 @@ import (
 	"weak"
 
 	"github.com/cloister-go/cloister/actor"
+	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
 	"github.com/cloister-go/cloister/internal/remoteref"
@@ -30,7 +32,7 @@ func (m *Member) refTo(refType reflect.Type, to actorID, mailboxSize int) any {
 		known, ok := m.routes.Load(key)
 		if !ok {
 			r := &route{member: m, to: to}
-			r.window.Init(mailboxSize+1, &r.consumer)
+			r.window.Init(mailboxSize+1, elsewhere{})
 			r.ref = remoteref.NewRef(refType, r, mailboxSize)
 			pointer := weak.Make(r)
 			if known, ok = m.routes.LoadOrStore(key, pointer); !ok {
@@ -44,6 +46,13 @@ func (m *Member) refTo(refType reflect.Type, to actorID, mailboxSize int) any {
 		m.routes.CompareAndDelete(key, known)
 	}
 }
+
+// elsewhere is the consumer of a window. It is too far away to spin for, or to see in a cycle.
+type elsewhere struct{}
+
+func (elsewhere) Stuck(*deadlock.Search) bool { return false }
+func (elsewhere) Includes(*park.Caller) bool  { return false }
+func (elsewhere) Spinner() *park.Spinner      { return nil }
 
 // A routeEntry is a route's place in Member.routes. It must not keep the route alive, as the
 // member might.
@@ -61,13 +70,13 @@ func forgetRoute(e routeEntry) {
 
 // Send implements remoteref.Target, as do the exported methods after it.
 func (r *route) Send(ctx context.Context, out remoteref.Outgoing, block bool) error {
-	msg := &message{kind: recTell, ctx: out.Context}
-	handles := exporter{member: r.member}
+	msg := messages.Get().(*message)
+	msg.kind, msg.ctx, msg.handles.member = recTell, out.Context, r.member
 	var err error
-	if msg.value, err = handles.encode(msg.inline[:0], out.Value); err != nil {
+	if msg.value, err = msg.handles.encode(msg.inline[:0], out.Value); err != nil {
 		return err
 	}
-	if msg.replies = handles.replies; out.Asker != nil {
+	if out.Asker != nil {
 		msg.kind, msg.request = recAsk, &request{asker: out.Asker}
 	}
 	if err = r.window.Push(ctx, struct{}{}, block); err == nil {
@@ -78,7 +87,7 @@ func (r *route) Send(ctx context.Context, out remoteref.Outgoing, block bool) er
 		err = actor.ErrMailboxFull
 	}
 	if err != nil {
-		handles.undo()
+		msg.handles.undo()
 	}
 	return err
 }
@@ -144,7 +153,8 @@ type stopAsker struct {
 	outcome *promise.Outcome
 }
 
-func (stopAsker) NewReply() any { return new(error) }
+func (stopAsker) NewReply() any               { return new(error) }
+func (a stopAsker) Outcome() *promise.Outcome { return a.outcome }
 
 func (a stopAsker) Settle(cause any, err error) {
 	if err == nil {

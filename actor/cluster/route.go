@@ -25,8 +25,7 @@ type route struct {
 
 	// window has an item for each message that is not yet handled, up to the size of the actor's
 	// mailbox and the one in hand. It is the kind of queue that a mailbox is, so senders wait alike.
-	window   queue.Queue[struct{}]
-	consumer queue.Anyone
+	window queue.Queue[struct{}]
 
 	mu      sync.Mutex // guards the rest
 	backlog []*message // in order
@@ -156,32 +155,36 @@ func (r *route) finish(i int, err error) {
 	}
 	if err != nil {
 		msg.fail(r, err)
+	} else {
+		msg.release()
 	}
 }
 
-// acknowledge takes the receiver's word on a message, and reports whether that made sense.
-func (r *route) acknowledge(s *session, kind transport.Kind, id uint64, reason []byte) bool {
+// acknowledge takes the receiver's word on messages, and reports whether that made sense.
+func (r *route) acknowledge(s *session, kind transport.Kind, f *transport.Fields) bool {
+	id, count := f.Number(), uint64(1)
 	var err error
-	if kind == recDropped {
-		err = parseError(reason)
+	switch kind {
+	case recHandled:
+		count = f.Number()
+	case recDropped:
+		err = parseError(f.Rest)
+	default:
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	i, found := 0, r.sent > 0 && r.backlog[0].id == id
-	if !found {
-		i, found = slices.BinarySearchFunc(r.backlog[:r.sent], id, (*message).compareID)
-	}
-	switch {
-	case r.session != s || !found || r.backlog[i].bounced:
-		return false
-	case kind == recBounced:
-		r.backlog[i].takeBack()
-		r.bounced++
-	default:
-		if err != nil {
+	i, _ := slices.BinarySearchFunc(r.backlog[:r.sent], id, (*message).compareID)
+	for ; count > 0; id, count = id+1, count-1 {
+		switch {
+		case r.session != s || i >= r.sent || r.backlog[i].id != id || r.backlog[i].bounced:
+			return false
+		case kind == recBounced:
+			r.backlog[i].takeBack()
+			r.bounced++
+		default:
 			r.noteStopped(err)
+			r.finish(i, err)
 		}
-		r.finish(i, err)
 	}
 	if r.bounced > 0 && r.bounced == r.sent {
 		r.closeChannel()

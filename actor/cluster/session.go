@@ -29,7 +29,9 @@ type session struct {
 	hangUp func()
 	wake   chan struct{} // tells the writer that out is no longer empty
 
-	inbound map[uint64]*channel // the peer's channels; the reader's own
+	// These are the reader's own.
+	inbound  map[uint64]*channel // the peer's channels
+	importer importer
 
 	mu          sync.Mutex // guards the rest
 	out         transport.Outbox
@@ -39,6 +41,7 @@ type session struct {
 	channels    map[uint64]*route       // this member's
 	waiting     map[uint64]*request     // for the peer's answers
 	askers      map[uint64]*remoteAsker // that wait for this member's
+	handled     run                     // acknowledgements that are still to be put in out
 	unhandled   int                     // messages from the peer
 }
 
@@ -71,6 +74,7 @@ func (s *session) write(w io.Writer, heartbeat time.Duration) {
 		}
 		for more := true; more; {
 			s.mu.Lock()
+			s.flushHandled()
 			n := s.out.Read(buf)
 			more = !s.out.Empty()
 			s.mu.Unlock()
@@ -95,13 +99,18 @@ func (s *session) add(kind transport.Kind, number uint64, head, rest []byte) {
 	if s.muted {
 		return
 	}
-	if s.out.Empty() {
+	s.wakeWriter()
+	s.out.AddCopy(kind, number, head, rest)
+}
+
+// wakeWriter is called before something is queued. mu is held.
+func (s *session) wakeWriter() {
+	if s.out.Empty() && s.handled.count == 0 {
 		select {
 		case s.wake <- struct{}{}:
 		default:
 		}
 	}
-	s.out.AddCopy(kind, number, head, rest)
 }
 
 // read handles records until the session fails, and returns why.
@@ -136,7 +145,7 @@ func (s *session) handle(h transport.Header, body []byte) error {
 		s.mu.Lock()
 		r := s.channels[h.Number]
 		s.mu.Unlock()
-		if id := f.Number(); r == nil || !r.acknowledge(s, h.Kind, id, f.Rest) {
+		if r == nil || !r.acknowledge(s, h.Kind, &f) {
 			return transport.ErrProtocol
 		}
 	case transport.Returned, transport.Failed, transport.Panicked:
@@ -188,6 +197,7 @@ func (s *session) sayGoodbye() {
 	if s.unhandled == 0 {
 		accountedFor = 1
 	}
+	s.flushHandled()
 	s.add(recGoodbye, accountedFor, nil, nil)
 	s.muted = true
 }

@@ -42,6 +42,8 @@ type Outgoing struct {
 type LocalAsker interface {
 	// NewReply returns a *R to decode into.
 	NewReply() any
+	// Outcome is settled early if the asker gives up. It is nil if only its context says so.
+	Outcome() *promise.Outcome
 	// Settle is called once, with such a pointer or with an error.
 	Settle(reply any, err error)
 }
