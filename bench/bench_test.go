@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/threadpool/remote"
 )
 
@@ -83,6 +84,9 @@ func TestEveryRowRunsAndCanBeJudged(t *testing.T) {
 		titles[r.title()] = true
 		if strings.HasPrefix(r.title(), "Copy") && r.ops > 1 {
 			continue // the largest copies take seconds
+		}
+		if r.group == "Cluster" && testutil.Race {
+			r.peers[0].setup = r.ours.setup // Proto.Actor's cluster has races of its own
 		}
 		measured := result{r, measure(r, *rounds, *sampleTime)}
 		for _, f := range measured.figures {

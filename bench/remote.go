@@ -73,6 +73,8 @@ func servePeerIfAsked() {
 			}
 		}), "server"))
 		fmt.Println(protoSystem().Address())
+	case "cluster", "grains":
+		serveCluster(os.Getenv(peerRole) == "cluster")
 	case "node":
 		go func() {
 			check(remote.Serve(background, "127.0.0.1:0", must(threadpool.New(1)), nodeSecret, remote.WithOnListen(func(a net.Addr) { fmt.Println(a) })))
