@@ -85,8 +85,11 @@ func TestEveryRowRunsAndCanBeJudged(t *testing.T) {
 		if strings.HasPrefix(r.title(), "Copy") && r.ops > 1 {
 			continue // the largest copies take seconds
 		}
-		if r.group == "Cluster" && testutil.Race {
-			r.peers[0].setup = r.ours.setup // Proto.Actor's cluster has races of its own
+		for i, peer := range r.peers {
+			// Proto.Actor's remoting has races of its own, such as on gRPC's logger.
+			if testutil.Race && (peer.name == "Proto.Actor remote" || peer.name == "Proto.Actor grains") {
+				r.peers[i].setup = r.ours.setup
+			}
 		}
 		measured := result{r, measure(r, *rounds, *sampleTime)}
 		for _, f := range measured.figures {
