@@ -67,6 +67,7 @@ type (
 	Int64          = number[int64, atomic.Int64, *atomic.Int64]
 	Uint32         = number[uint32, atomic.Uint32, *atomic.Uint32]
 	Uint64         = number[uint64, atomic.Uint64, *atomic.Uint64]
+	Uintptr        = number[uintptr, atomic.Uintptr, *atomic.Uintptr]
 )
 
 type operations[T, A any] interface {
