@@ -15,8 +15,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 
+	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/threadpool/remote"
 )
 
@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 		go confirmSignal()
 		main()
 	}
-	goleak.VerifyTestMain(m)
+	testutil.Main(m)
 }
 
 // confirmSignal writes a line to standard error once standard input has ended and a

@@ -44,12 +44,27 @@ func Start(t *testing.T) context.Context {
 		// goleak cannot parse the deep stack of a thread that is still unwinding from
 		// many a Goexit, and gives the rest less time to end than a busy machine needs.
 		Until(t, "no stack is too deep to print", func() bool { return !strings.Contains(stacks(), "frames elided") })
-		for deadline := time.Now().Add(patience); goleak.Find(before) != nil && time.Now().Before(deadline); {
+		expected := append(collectorGoroutines(), before)
+		leaks := goleak.Find(expected...)
+		for deadline := time.Now().Add(patience); leaks != nil && time.Now().Before(deadline); {
 			runtime.Gosched()
+			leaks = goleak.Find(expected...)
 		}
-		goleak.VerifyNone(t, before)
+		require.NoError(t, leaks)
 	})
 	return ctx
+}
+
+// Main runs a package's tests, and fails them if they leave a goroutine behind.
+func Main(m *testing.M) { goleak.VerifyTestMain(m, collectorGoroutines()...) }
+
+// collectorGoroutines matches the goroutines on which the runtime runs cleanups and
+// finalizers. They are always there, but a stack dump shows them only while they work.
+func collectorGoroutines() []goleak.Option {
+	return []goleak.Option{
+		goleak.IgnoreAnyFunction("runtime.runCleanups"),
+		goleak.IgnoreAnyFunction("runtime.runFinalizers"),
+	}
 }
 
 // Until waits for cond.

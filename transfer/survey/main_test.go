@@ -7,15 +7,15 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 
+	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/threadpool/remote"
 )
 
 func TestMain(m *testing.M) {
 	remote.ServeIfWorker()
-	goleak.VerifyTestMain(m)
+	testutil.Main(m)
 }
 
 func echo(_ context.Context, v any) (any, error) { return v, nil }

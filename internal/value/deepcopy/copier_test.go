@@ -12,14 +12,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 
+	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/internal/value/rules"
 	"github.com/cloister-go/cloister/transfer"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { testutil.Main(m) }
 
 type (
 	// A right moves once, and a ticket is the public type around it.
