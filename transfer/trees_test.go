@@ -2,8 +2,11 @@ package transfer_test
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
+	"math/big"
 	"math/rand/v2"
+	"net/url"
 	"runtime"
 	"strconv"
 	"strings"
@@ -11,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/cloister-go/cloister/transfer"
 )
@@ -161,39 +165,22 @@ func TestASurvivorKeepsLittleAlive(t *testing.T) {
 	}
 }
 
-func TestTheValueThatArrivesCanHaveAFinalizer(t *testing.T) {
-	for range 5 {
-		out := mustCopy(t, &twig{Children: []*twig{{}, {}, {}}})
-		assert.NotPanics(t, func() { runtime.SetFinalizer(out, func(*twig) {}) })
-	}
-}
-
-// A lease clears its finalizer when it is closed, and a buffer sets one on first use.
-type (
-	lease  struct{ Name string }
-	buffer struct{ size, used, limit int }
-	ticket int32
-)
-
-func (l *lease) Close() { runtime.SetFinalizer(l, nil) }
-func (k *ticket) Hold() { runtime.SetFinalizer(k, func(*ticket) {}) }
-func (b *buffer) Grow() {
-	runtime.SetFinalizer(b, func(b *buffer) { b.size, b.used, b.limit = 0, 0, 0 })
-}
-
 // The runtime aborts if this test fails.
-func TestAnInnerObjectCanSetItsOwnFinalizer(t *testing.T) {
+func TestWhateverACopyPointsToCanHaveAFinalizer(t *testing.T) {
+	type buffer struct{ size, used, limit int }
 	var src []any
 	for range 20 {
-		src = append(src, new(lease), new(buffer), new(ticket))
+		src = append(src, &twig{Children: []*twig{{}, {}}}, new(buffer), new(int32), new(string), new([]int), new(any),
+			new(url.URL), new(big.Int), new(wrapperspb.StringValue), new(fs.PathError))
 	}
-	for range 5 {
+	for range 5 { // the first copies teach how much to allocate together
 		out := mustCopy(t, src)
-		require.Equal(t, src, out)
-		for i := 0; i < len(out); i += 3 {
-			out[i].(*lease).Close()
-			out[i+1].(*buffer).Grow()
-			out[i+2].(*ticket).Hold()
+		require.Len(t, out, len(src))
+		for _, v := range out {
+			runtime.SetFinalizer(v, func(any) {})
+			if parent, ok := v.(*twig); ok {
+				runtime.SetFinalizer(parent.Children[1], func(*twig) {})
+			}
 		}
 	}
 }

@@ -25,7 +25,7 @@ func init() {
 
 func newPlan(t reflect.Type) *plan {
 	findConstants()
-	return &plan{Type: layout.Describe(t), epoch: rules.Epoch(), ownAllocation: mayHaveFinalizer(t)}
+	return &plan{Type: layout.Describe(t), epoch: rules.Epoch()}
 }
 
 // build fills in p, once. It recurs only into types that p holds in place.
@@ -70,7 +70,6 @@ func buildAt(p *plan, at site) {
 	if p.asIs = p.flat; p.raw() {
 		p.bulk = layout.CloneBytes
 	}
-	p.leaf = !p.ownAllocation && (p.isString || p.raw() && p.Size > 0 && p.Size <= maxShared)
 	if t := p.Go; t.Kind() == reflect.Map {
 		p.key, p.elem = plans.Part(t.Key()), plans.Part(t.Elem())
 		if typed := typedMaps[[2]reflect.Type{t.Key(), t.Elem()}]; typed != nil {

@@ -46,8 +46,8 @@ func (w *walker) execute(ops []op, dst, src unsafe.Pointer) {
 		case opReset:
 			continue
 		case opPointer:
-			if o.elem.leaf && w.tree && w.depth > 0 {
-				layout.Store(d, w.leaf(o.elem, layout.Load(s)))
+			if w.tree && o.elem.Size > 0 {
+				layout.Store(d, w.target(o.elem, layout.Load(s)))
 			} else {
 				layout.Store(d, w.reference(o.elem, layout.Load(s), walk.Single))
 			}
@@ -156,6 +156,9 @@ func (w *walker) reference(p *plan, src unsafe.Pointer, n int) unsafe.Pointer {
 		}
 		return layout.Nowhere
 	}
+	if w.tree && n == walk.Single {
+		return w.target(p, src)
+	}
 	if len(w.Blocks) > 0 {
 		if b := w.Block(lo, hi); b != nil {
 			if b.Dst == nil {
@@ -254,7 +257,7 @@ func (w *walker) copyHeld(p *plan, data unsafe.Pointer) unsafe.Pointer {
 			w.leaveTree()
 			return data
 		}
-		return w.branch(p, data, walk.Single, p.Size)
+		return w.branch(p, data, 1, p.Size)
 	case w.inKey:
 		// Hashing looks inside boxes, so this one cannot wait in the queue.
 		box := w.heap.New(&p.Type, 1)

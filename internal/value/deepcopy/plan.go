@@ -19,7 +19,6 @@ type plan struct {
 	plain     bool // it is, apart from the bytes of strings
 	settled   bool // it is for Recopy, which leaves most strings alone
 	isString  bool // its one operation is opString
-	leaf      bool // it is a string or a few numbers, which can share an allocation
 	built     bool
 	pins      bool // it is assigned a pointer, to memory of unknown size
 	hasMethod bool // a copy method runs on some part of the value itself
@@ -27,9 +26,6 @@ type plan struct {
 	// How a value of this type behaves inside an interface.
 	asIs  bool // it always crosses untouched
 	nests bool // its box holds further interfaces, so boxes can form a graph
-
-	// ownAllocation says that a pointer to one must point to the start of an allocation.
-	ownAllocation bool
 
 	// strings has the offset of each string of a lone plan: a plain one with few.
 	strings []uintptr

@@ -2,30 +2,33 @@ package deepcopy
 
 import (
 	"math/bits"
-	"reflect"
 	"unsafe"
 
-	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/rules"
-	"github.com/cloister-go/cloister/internal/value/walk"
 )
 
 // Most values are trees: nothing in them is reached twice. So the first pass of a
 // transfer is a tree pass, which keeps no identity table, and gives way to an
 // ordinary pass as soon as it meets anything twice.
 //
-// In a tree, small objects can be allocated together, which saves most of a copy's
-// time. But the collector keeps a whole allocation alive for any one part, with
-// all that the other parts refer to. So objects share slabs only within a batch,
-// under this invariant: an object stays in a slab only if everything below it was
-// allocated in the same batch, and a batch ends at batchBytes. That is known once
-// the object has been filled. If it turns out otherwise the object moves to an
-// allocation of its own, which is safe because nothing points to it yet.
+// In a tree, small slices and the boxes of interfaces can be allocated together. The
+// targets of pointers cannot, since runtime.SetFinalizer aborts unless it is given the
+// start of an allocation.
+//
+// The collector keeps a whole allocation alive for any one part, with all that the
+// other parts refer to. So objects share slabs only within a batch, under this
+// invariant: an object stays in a slab only if everything below it was allocated in
+// the same batch, and a batch ends at batchBytes. That is known once the object has
+// been filled. If it turns out otherwise the object moves to an allocation of its own,
+// which is safe because nothing points to it yet.
 
 const (
 	batchBytes = 4 << 10
 	// maxShared is the size of the largest object that shares an allocation.
 	maxShared = 512
+	// Pointer-free objects below tinySize share allocations in the runtime too, and so
+	// can have a finalizer anywhere.
+	tinySize = 16
 	// treeBackoff is how many transfers of a type skip the tree pass after one fails.
 	treeBackoff = 32
 )
@@ -37,18 +40,6 @@ func (w *walker) leaveTree() {
 	if w.Err == nil {
 		w.Err = &notATree
 	}
-}
-
-// mayHaveFinalizer reports whether a t may set or clear a finalizer on itself, as a
-// Close method often does. The runtime aborts if that object is part of a larger
-// allocation. It takes a method with a pointer receiver, and neither generated
-// messages nor the standard types that can be copied have such a method.
-func mayHaveFinalizer(t reflect.Type) bool {
-	if t.Size() < 16 && layout.PointerFree(t) {
-		return false // the runtime packs these too, and so accepts them anywhere
-	}
-	return reflect.PointerTo(t).NumMethod() > t.NumMethod() &&
-		rules.Library(t.PkgPath()) != rules.Std && !rules.IsProtoMessage(rules.Reflect(t))
 }
 
 // A batch is the allocator of a tree pass.
@@ -121,21 +112,28 @@ func (b *batch) take(s *slab, p *plan, n int) unsafe.Pointer {
 	return unsafe.Add(s.data, uintptr(s.used-n)*p.Size)
 }
 
-// leaf is reference in a tree pass, for a pointer to a number or a string. A protobuf
-// message has one for each optional field.
-func (w *walker) leaf(p *plan, src unsafe.Pointer) unsafe.Pointer {
-	switch {
-	case !w.Seen.Claim(uintptr(src), uintptr(src)+p.Size):
+// target is reference in a tree pass, for a pointer to a value whose size is not zero.
+func (w *walker) target(p *plan, src unsafe.Pointer) unsafe.Pointer {
+	if !w.Seen.Claim(uintptr(src), uintptr(src)+p.Size) || p.bulk == nil && (w.depth >= maxDepth || w.inKey) {
 		w.leaveTree()
 		return nil
-	case p.isString:
-		return w.newString(p, *(*string)(src))
-	default:
+	}
+	if p.bulk != nil && p.Size < tinySize && w.depth > 0 {
 		return w.copyData(src, p.Size)
 	}
+	if w.batch.spend(p.Size); p.bulk != nil {
+		return p.bulk(src, p.Size)
+	}
+	dst := w.heap.New(&p.Type, 1)
+	w.depth++
+	w.execute(p.ops, dst, src)
+	if w.depth--; p.pins {
+		w.batch.end()
+	}
+	return dst
 }
 
-// newString returns a pointer to a copy of text, whose plan is p.
+// newString returns a box with a copy of text, whose plan is p.
 func (w *walker) newString(p *plan, text string) unsafe.Pointer {
 	w.batch.spend(p.Size)
 	text = w.copyString(text)
@@ -154,11 +152,9 @@ func (w *walker) newString(p *plan, text string) unsafe.Pointer {
 	return dst
 }
 
-// branch is duplicate for a tree pass. The n values at src take size bytes.
+// branch is duplicate in a tree pass, for a slice or a box. The n values at src take size bytes.
 func (w *walker) branch(p *plan, src unsafe.Pointer, n int, size uintptr) unsafe.Pointer {
-	// The object that the receiver is handed has an allocation to itself, so that it
-	// is freed on its own and can be given a finalizer.
-	alone := size > maxShared || n == walk.Single && (w.depth == 0 || p.ownAllocation)
+	alone := size > maxShared
 	if p.bulk != nil && !alone {
 		return w.copyData(src, size)
 	}
@@ -166,15 +162,15 @@ func (w *walker) branch(p *plan, src unsafe.Pointer, n int, size uintptr) unsafe
 		return p.bulk(src, size)
 	}
 	var dst unsafe.Pointer
-	s, count, started := &w.batch.slabs[p.ID%64], walk.Count(n), w.batch.number
+	s, started := &w.batch.slabs[p.ID%64], w.batch.number
 	if !alone {
-		if dst = w.batch.take(s, p, count); dst == nil {
-			dst = w.takeNew(s, p, count)
+		if dst = w.batch.take(s, p, n); dst == nil {
+			dst = w.takeNew(s, p, n)
 		}
 	}
 	inSlab := dst != nil
 	if !inSlab {
-		dst = w.heap.New(&p.Type, count)
+		dst = w.heap.New(&p.Type, n)
 	}
 	switch {
 	case p.isString:
@@ -196,8 +192,8 @@ func (w *walker) branch(p *plan, src unsafe.Pointer, n int, size uintptr) unsafe
 	if w.batch.number == started {
 		s.useful = true
 	} else if inSlab {
-		own := w.heap.New(&p.Type, count)
-		p.Move(own, dst, count)
+		own := w.heap.New(&p.Type, n)
+		p.Move(own, dst, n)
 		return own
 	}
 	return dst
