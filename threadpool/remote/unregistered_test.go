@@ -95,6 +95,36 @@ func TestAProcessKnowsEveryTypeAndSentinel(t *testing.T) {
 	assert.Equal(t, []int{4}, own.Codes)
 }
 
+type limitError struct {
+	name   string
+	limit  *int
+	detail any
+}
+
+func (e limitError) Error() string { return e.name }
+
+var (
+	errLaidOut = limitError{name: "by the linker", limit: &[]int{1}[0]}
+	errMade    = limitError{name: fmt.Sprint("at start-up ", 1), detail: new(3)}
+)
+
+func TestASentinelDeclaredAsAStructMatchesAcrossProcesses(t *testing.T) {
+	s := newScene(t).processes(1)
+	for i, sentinel := range []limitError{errLaidOut, errMade} {
+		_, err := call(s, func(_ context.Context, i int) (int, error) {
+			return 0, fmt.Errorf("wrapped: %w", []limitError{errLaidOut, errMade}[i])
+		}, i)
+		require.ErrorIs(t, err, sentinel)
+		assert.True(t, testutil.Must(call(s, same[any], any(sentinel))) == any(sentinel)) //nolint:testifylint // Equal follows pointers
+	}
+
+	derived := errLaidOut
+	derived.detail = 7
+	out := testutil.Must(call(s, same[any], any(derived))).(limitError)
+	assert.Equal(t, derived, out)
+	assert.NotSame(t, derived.limit, out.limit)
+}
+
 func TestANodeRunsNoClosureAndLearnsTypesFromSamples(t *testing.T) {
 	s := newScene(t)
 	addr, _ := s.serve(testutil.Must(threadpool.New(1)), secret)

@@ -2,11 +2,10 @@ package deepcopy
 
 import (
 	"reflect"
-	"slices"
 	"unsafe"
 
-	"github.com/cloister-go/cloister/internal/value/image"
 	"github.com/cloister-go/cloister/internal/value/layout"
+	"github.com/cloister-go/cloister/internal/value/rules"
 	"github.com/cloister-go/cloister/internal/value/walk"
 )
 
@@ -23,30 +22,7 @@ func (w *walker) keepsIdentity(p *plan, data unsafe.Pointer) bool {
 
 // isSentinel reports whether a package variable holds the error of plan p.
 func (p *plan) isSentinel(data unsafe.Pointer) bool {
-	return data == nil || p.sentinels.Held(data) || !p.Direct && p.equalsVariable(data)
-}
-
-// equalsVariable reports whether the box at v is a copy of a package variable. A
-// sentinel that is declared as a struct gets a new box each time it is returned,
-// and is == to its variable only while its pointers stay the same.
-func (p *plan) equalsVariable(v unsafe.Pointer) bool {
-	for i := range p.ops {
-		at := p.ops[i].offset
-		switch p.ops[i].kind {
-		case opPointer, opErrorPointer, opPrivatePointer, opRefuseNonNil:
-		case opInterface, opPrivateInterface:
-			at += layout.WordSize
-		default:
-			continue
-		}
-		for _, word := range image.Holders(layout.Load(unsafe.Add(v, at))) {
-			differs := func(o op) bool { return !image.VariableEquals(word-at+o.offset, unsafe.Add(v, o.offset), o.size) }
-			if !slices.ContainsFunc(p.ops, differs) {
-				return true
-			}
-		}
-	}
-	return false
+	return data == nil || p.sentinels.Held(data) || !p.Direct && rules.VariableEqualTo(p.Go, data) != nil
 }
 
 // errorBody returns the plan of the memory that an error of plan p consists of.

@@ -57,6 +57,38 @@ func PointerFree(t reflect.Type) bool {
 	}
 }
 
+// A Part is a piece of a value: one pointer, or bytes with none.
+type Part struct {
+	Offset, Size uintptr
+	Pointer      bool
+}
+
+// Parts returns the pieces of a t, in order and without its padding.
+func Parts(t reflect.Type) []Part { return appendParts(nil, t, 0) }
+
+func appendParts(parts []Part, t reflect.Type, at uintptr) []Part {
+	switch kind := t.Kind(); {
+	case t.Size() == 0:
+	case kind == reflect.Struct:
+		for f := range t.Fields() {
+			parts = appendParts(parts, f.Type, at+f.Offset)
+		}
+	case PointerFree(t):
+		parts = append(parts, Part{at, t.Size(), false})
+	case kind == reflect.Array:
+		for i := range uintptr(t.Len()) {
+			parts = appendParts(parts, t.Elem(), at+i*t.Elem().Size())
+		}
+	case kind == reflect.Interface:
+		parts = append(parts, Part{at, WordSize, true}, Part{at + WordSize, WordSize, true})
+	case kind == reflect.String, kind == reflect.Slice:
+		parts = append(parts, Part{at, WordSize, true}, Part{at + WordSize, t.Size() - WordSize, false})
+	default:
+		parts = append(parts, Part{at, WordSize, true})
+	}
+	return parts
+}
+
 // Element returns the address of the i'th value of this type after base.
 func (t *Type) Element(base unsafe.Pointer, i int) unsafe.Pointer {
 	return unsafe.Add(base, uintptr(i)*t.Size)

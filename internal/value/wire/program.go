@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/binary"
 	"reflect"
 	"unsafe"
 
@@ -101,10 +102,31 @@ func (d *decoder) variable(acceptable func(unsafe.Pointer) bool) (found unsafe.P
 // variablesOf returns the names of the error with type t and the given data word, if it is a
 // sentinel whose copy would not be equal to it.
 func (f *Format) variablesOf(t *wireType, data unsafe.Pointer) []image.Ref {
-	if !f.SameProgram || t.flat || !t.sentinels.Held(data) || !hasPlace(t.Go) {
+	if !f.SameProgram || t.flat {
+		return nil
+	}
+	if !t.sentinels.Held(data) {
+		if t.Direct || !t.Go.Comparable() {
+			return nil
+		}
+		data = rules.VariableEqualTo(t.Go, data)
+	}
+	if data == nil || !hasPlace(t.Go) {
 		return nil
 	}
 	return image.Refs(data)
+}
+
+// nilWords tells which pointers of a boxed error are nil. Such a word may only have happened to
+// equal a variable's, and in another process be a number.
+func nilWords(t *wireType, data unsafe.Pointer) string {
+	var marks []byte
+	for _, part := range layout.Parts(t.Go) {
+		if !t.Direct && part.Pointer && layout.Load(unsafe.Add(data, part.Offset)) == nil {
+			marks = binary.AppendUvarint(marks, uint64(part.Offset))
+		}
+	}
+	return string(marks)
 }
 
 // placeSentinel writes a sentinel by the variables that hold it. The receiver takes its own
@@ -112,14 +134,17 @@ func (f *Format) variablesOf(t *wireType, data unsafe.Pointer) []image.Ref {
 func (e *encoder) placeSentinel(t *wireType, data unsafe.Pointer, refs []image.Ref) {
 	e.placeType(t.Go)
 	e.string(standin.Text(t.Box(data).(error)))
+	e.string(nilWords(t, data))
 	e.variables(refs)
 }
 
 // placedSentinel returns nil if this process has no such error.
 func (d *decoder) placedSentinel() error {
 	t := plans.Of(d.placedType())
-	text := d.bytes()
-	data := d.variable(func(p unsafe.Pointer) bool { return standin.Text(t.Box(p).(error)) == string(text) })
+	text, nils := d.bytes(), d.bytes()
+	data := d.variable(func(p unsafe.Pointer) bool {
+		return nilWords(t, p) == string(nils) && standin.Text(t.Box(p).(error)) == string(text)
+	})
 	if data == nil {
 		return nil
 	}
