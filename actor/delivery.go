@@ -115,6 +115,11 @@ func (d *delivery[R]) Stuck(s *deadlock.Search) bool {
 	if duty := d.duty.Load(); duty != nil {
 		return duty.source.Stuck(s) && !d.future.Ready()
 	}
+	if s.Tracing() {
+		if target := nodeIn(mailbox.Of(d.ctx.Owner)).target(); target != nil {
+			return target.Stuck(s, (*localRequest[R])(d))
+		}
+	}
 	return d.ctx.Owner.Stuck(s) && !d.future.Ready()
 }
 

@@ -3,6 +3,7 @@ package actor
 import (
 	"reflect"
 
+	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
 	"github.com/cloister-go/cloister/internal/remoteref"
@@ -26,6 +27,7 @@ func (r *untypedRef[M, R]) Target() remoteref.Target { return r.process.target()
 func (r *untypedRef[M, R]) MailboxSize() int         { return r.process.capacity() }
 func (r *untypedRef[M, R]) Drain()                   { r.process.drain() }
 func (r *untypedRef[M, R]) Abort(cause error)        { r.process.abort(cause) }
+func (r *untypedRef[M, R]) Node() *deadlock.Node     { return &r.process.box.Caller().Node }
 func (r *untypedRef[M, R]) Done() *promise.Outcome   { return &r.process.done }
 
 func (r *untypedRef[M, R]) Accept(in *remoteref.Incoming) bool {

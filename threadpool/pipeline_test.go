@@ -59,14 +59,3 @@ func TestALiveSourceCanReadAnIteratorThatTheTaskPulls(t *testing.T) {
 		}, 0))
 	})
 }
-
-// An iterator's coroutine is known by its thread, which an unpinned worker does not have.
-func TestAPinnedTaskCanPullFromAStreamOfItsOwnPool(t *testing.T) {
-	ctx, p := start(t, 1)
-	assert.Equal(t, 9, run(ctx, t, p, func(ctx context.Context, _ int) (int, error) {
-		next, stop := iter.Pull2(threadpool.Stream(ctx, p, slices.Values([]int{3, 4}), square))
-		defer stop()
-		v, err, _ := next()
-		return v, err
-	}, 0))
-}

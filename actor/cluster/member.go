@@ -205,6 +205,7 @@ func (m *Member) tick(alone *int) {
 	for _, s := range m.sessions() {
 		for _, r := range s.routes() {
 			r.closeIfIdle(s)
+			r.probeIfStalled()
 		}
 	}
 	m.retryStalled()

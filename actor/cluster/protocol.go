@@ -29,6 +29,7 @@ const (
 	// The number of the rest is a channel: the messages from one member to one actor.
 	recOpen  // body: the actor, and the fingerprint of its types
 	recClose // nothing is under way on it
+	recProbe // body: a probe
 
 	// Messages. The body is an id, a context and the value, if any. All but a Tell are requests,
 	// and the id also numbers the answer.

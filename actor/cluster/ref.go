@@ -9,8 +9,6 @@ import (
 	"weak"
 
 	"github.com/cloister-go/cloister/actor"
-	"github.com/cloister-go/cloister/internal/deadlock"
-	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
 	"github.com/cloister-go/cloister/internal/remoteref"
@@ -32,7 +30,7 @@ func (m *Member) refTo(refType reflect.Type, to actorID, mailboxSize int) any {
 		known, ok := m.routes.Load(key)
 		if !ok {
 			r := &route{member: m, to: to}
-			r.window.Init(mailboxSize+1, elsewhere{})
+			r.window.Init(mailboxSize+1, elsewhere{r})
 			r.ref = remoteref.NewRef(refType, r, mailboxSize)
 			pointer := weak.Make(r)
 			if known, ok = m.routes.LoadOrStore(key, pointer); !ok {
@@ -46,13 +44,6 @@ func (m *Member) refTo(refType reflect.Type, to actorID, mailboxSize int) any {
 		m.routes.CompareAndDelete(key, known)
 	}
 }
-
-// elsewhere is the consumer of a window. It is too far away to spin for, or to see in a cycle.
-type elsewhere struct{}
-
-func (elsewhere) Stuck(*deadlock.Search) bool { return false }
-func (elsewhere) Includes(*park.Caller) bool  { return false }
-func (elsewhere) Spinner() *park.Spinner      { return nil }
 
 // A routeEntry is a route's place in Member.routes. It must not keep the route alive, as the
 // member might.
@@ -130,7 +121,9 @@ func (r *route) Err() error {
 
 func (r *route) Local() any {
 	if s, ok := r.member.slots.Load(r.to); ok {
-		return s.(*slot).ref()
+		if instance := s.(*slot).running(); instance != nil {
+			return instance.Ref()
+		}
 	}
 	return nil
 }

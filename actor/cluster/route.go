@@ -38,6 +38,8 @@ type route struct {
 	used         bool      // since the last tick
 	stalledSince time.Time // zero unless it is in Member.stalled
 
+	oldestAtTick, lastPath uint64 // see probe.go
+
 	life    *promise.Outcome // of the instance that was last watched
 	stopped error            // set once an exported actor is known to have stopped
 }

@@ -156,6 +156,8 @@ func (s *session) handle(h transport.Header, body []byte) error {
 		s.inbound[h.Number] = s.member.openChannel(h.Number, parseActorID(&f), string(f.Bytes()))
 	case recClose:
 		delete(s.inbound, h.Number)
+	case recProbe:
+		s.receiveProbe(s.inbound[h.Number], &f)
 	case recHold, recRelease:
 		s.member.setHold(s, parseActorID(&f), h.Kind == recHold)
 	case recState:

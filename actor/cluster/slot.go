@@ -26,13 +26,10 @@ type slot struct {
 	queue    []*arrival // that wait for the next instance
 }
 
-func (s *slot) ref() any {
+func (s *slot) running() remoteref.Actor {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.instance == nil {
-		return nil
-	}
-	return s.instance.Ref()
+	return s.instance
 }
 
 // offer is the quick way in, for an actor that is running.

@@ -29,9 +29,9 @@ type Job interface {
 
 // An Inliner is a source whose work may be a Job.
 type Inliner interface {
-	// Queued returns the Job that the source is held up by, if caller may run it. direct
-	// is false if the wait could end without the job's end. hops counts the goroutines
-	// that the question has passed through.
+	// Queued returns the Job that the source is held up by, if caller, which may be nil,
+	// can get it run. direct is false if the wait could end without the job's end. hops
+	// counts the goroutines that the question has passed through.
 	Queued(caller *park.Caller, hops int) (job Job, direct bool)
 }
 
@@ -44,10 +44,8 @@ func Queued(source deadlock.Source, caller *park.Caller, hops int) (job Job, dir
 }
 
 func offer(ctx context.Context, caller *park.Caller, source deadlock.Source, mode Mode) {
-	if caller == nil {
-		return
-	}
-	if job, direct := Queued(source, caller, 0); job != nil && (direct || mode == InlineOnDeadlock) {
+	// A job is never run on the stack of a waiter that is no Caller, so it need not be direct.
+	if job, direct := Queued(source, caller, 0); job != nil && (direct || mode == InlineOnDeadlock || caller == nil) {
 		job.Offer(ctx, caller, mode)
 	}
 }

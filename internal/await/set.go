@@ -100,7 +100,7 @@ func (s *Set[T]) wait(ctx context.Context) error {
 	if mode == OnSpareWorker && s.size == 1 {
 		mode = InlineAlways
 	}
-	for caller != nil && !s.Ready() && ctx.Err() == nil {
+	for !s.Ready() && ctx.Err() == nil {
 		m := s.nextUnoffered()
 		if m == nil {
 			break

@@ -160,11 +160,18 @@ func (w *Wait) rank() Rank {
 // cutOne ends the wait that is missed least.
 func (s *Search) cutOne() {
 	victim := slices.MinFunc(s.stuck, func(a, b sleeper) int { return cmp.Compare(a.wait.rank(), b.wait.rank()) })
-	verdict := ErrHelp
-	if victim.wait.rank() != forHelp {
-		verdict = fmt.Errorf("%w: %s each wait for the next; have one of them not wait, with Tell or future.Then",
-			Err, s.cycleFrom(victim.node))
+	if victim.wait.rank() == forHelp {
+		victim.cut(ErrHelp)
+	} else {
+		victim.cut(cycleError(s.cycleFrom(victim.node)))
 	}
-	victim.wait.verdict.Store(&verdict)
-	victim.wait.Waker.Wake()
+}
+
+func cycleError(cycle string) error {
+	return fmt.Errorf("%w: %s each wait for the next; have one of them not wait, with Tell or future.Then", Err, cycle)
+}
+
+func (s sleeper) cut(verdict error) {
+	s.wait.verdict.Store(&verdict)
+	s.wait.Waker.Wake()
 }

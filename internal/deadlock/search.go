@@ -17,7 +17,12 @@ type findings struct {
 	stuck []sleeper       // in the order met
 	next  map[*Node]*Node // for each node met, one that it is stuck on
 	free  map[*Node]bool
-	at    *Node // the node whose wait is being followed
+	at    sleeper // the wait that is being followed
+
+	// See trace.go.
+	tracing bool
+	exit    any
+	exiting sleeper
 }
 
 type sleeper struct {
@@ -27,20 +32,25 @@ type sleeper struct {
 
 // search returns the nodes that origin is in a cycle with, or nil.
 func search(origin *Node) *Search {
+	// If it is not closed, origin waits for a cycle of others, and the last of those breaks it.
+	if s := explore(origin, false); s != nil && s.closed {
+		return s
+	}
+	return nil
+}
+
+// explore returns what origin is stuck on, or nil if it is not.
+func explore(origin *Node, tracing bool) *Search {
 	free := map[*Node]bool{}
 	for {
 		known := len(free)
-		s := &Search{origin: origin, findings: &findings{next: map[*Node]*Node{}, free: free}}
+		s := &Search{origin: origin, findings: &findings{next: map[*Node]*Node{}, free: free, tracing: tracing}}
 		if !origin.Stuck(s) {
 			return nil
 		}
-		if len(free) > known {
-			continue
+		if len(free) == known {
+			return s
 		}
-		if !s.closed {
-			return nil // it waits for a cycle of others, and the last of those breaks it
-		}
-		return s
 	}
 }
 
@@ -110,15 +120,15 @@ func (s *Search) visit(n *Node, w *Wait) bool {
 	if _, met := s.next[n]; met {
 		s.closed = s.closed || n == s.origin
 	} else {
-		s.next[n], s.at = n, n
-		s.stuck = append(s.stuck, sleeper{n, w})
+		s.next[n], s.at = n, sleeper{n, w}
+		s.stuck = append(s.stuck, s.at)
 		stuck := w.Source.Stuck(s)
 		if s.at = from; !stuck {
 			s.free[n] = true
 			return false
 		}
 	}
-	s.next[from] = n
+	s.next[from.node] = n
 	return true
 }
 

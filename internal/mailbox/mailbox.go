@@ -155,7 +155,7 @@ func (m *Mailbox) Spinner() *park.Spinner { return m.placement.spinner() }
 func (m *Mailbox) Stuck(s *deadlock.Search) bool { return m.caller.Stuck(s) }
 
 // Includes implements queue.Consumer.
-func (m *Mailbox) Includes(c *park.Caller) bool { return c == &m.caller }
+func (m *Mailbox) Includes(_ context.Context, c *park.Caller) bool { return c == &m.caller }
 
 func (m *Mailbox) String() string { return m.handler.String() }
 

@@ -77,13 +77,10 @@ func (b *backlog) unlock() {
 // a high priority is the first to get some.
 func (b *backlog) pushOrdered(ctx context.Context, o *order, block bool) (err error) {
 	b.unsorted.Add(1)
-	switch b.Divert(); {
-	case o.Priority == broadcastPriority:
+	if b.Divert(); o.Priority == broadcastPriority {
 		err = b.TryPush(o.job, queue.Overflow)
-	case o.Priority > 0 && block:
-		err = b.PushUrgent(ctx, o.job)
-	default:
-		err = b.Push(ctx, o.job, block)
+	} else {
+		err = b.PushAhead(ctx, o.job, block, o.Priority > 0)
 	}
 	if err != nil {
 		b.unsorted.Add(-1)

@@ -39,6 +39,7 @@ type Batch struct {
 	engine *Engine
 	items  Items
 	size   int
+	code   uintptr // of the function
 	sent   time.Duration
 	ctx    taskctx.Context
 	stop   atomic.Bool // start no more items
@@ -68,7 +69,7 @@ func (e *Engine) RunBatch(ctx context.Context, items Items, n int) (int, error) 
 	if n == 0 {
 		return -1, nil
 	}
-	b := &Batch{engine: e, items: items, size: n, index: -1, sent: e.meters.now()}
+	b := &Batch{engine: e, items: items, size: n, code: items.Code(), index: -1, sent: e.meters.now()}
 	b.ctx.Init(ctx)
 	defer b.ctx.Finish()
 	if err := b.enqueue(true); err != nil {
@@ -217,7 +218,8 @@ func (b *Batch) leave(remove func(), ended tally) {
 
 // Queued implements await.Inliner: a worker that waits for a Map of its own pool runs items too.
 func (b *Batch) Queued(caller *park.Caller, _ int) (await.Job, bool) {
-	if w := b.engine.worker(caller); w == nil || !w.running || b.stop.Load() || !b.unstarted() {
+	w := b.engine.worker(caller)
+	if mayRun := w != nil && w.running || caller == nil && b.engine.mayBePulled(); !mayRun || !b.Unstarted() {
 		return nil, false
 	}
 	return b, true
@@ -225,8 +227,12 @@ func (b *Batch) Queued(caller *park.Caller, _ int) (await.Job, bool) {
 
 // Offer implements await.Job. A Map outlasts its running items whoever runs them, so the
 // mode makes no difference.
-func (b *Batch) Offer(_ context.Context, caller *park.Caller, _ await.Mode) {
-	b.join(b.engine.worker(caller), false)
+func (b *Batch) Offer(ctx context.Context, caller *park.Caller, _ await.Mode) {
+	if caller == nil {
+		b.offerPulled(ctx)
+	} else {
+		b.join(b.engine.worker(caller), false)
+	}
 }
 
 // Stuck implements deadlock.Source.

@@ -61,7 +61,7 @@ func (e *Engine) change(ctx context.Context, boot any, plan func(size int) (keep
 // Resize changes the number of workers.
 func (e *Engine) Resize(ctx context.Context, workers int) error {
 	old, err := e.change(ctx, nil, func(size int) (int, int) { return min(size, workers), max(workers-size, 0) })
-	if err != nil || e.Includes(park.Current()) {
+	if err != nil || e.Includes(ctx, park.Current()) {
 		return err
 	}
 	return stillStopping(awaitExits(ctx, old))
@@ -92,7 +92,7 @@ func (e *Engine) ReloadWith(ctx context.Context, arg any) error {
 		}
 		return err
 	}
-	if e.Includes(park.Current()) {
+	if e.Includes(ctx, park.Current()) {
 		return nil
 	}
 	return stillStopping(awaitExits(ctx, e.leavers()))
@@ -105,7 +105,7 @@ func (e *Engine) Reload(ctx context.Context) error {
 	if err := park.Reason(ctx); err != nil {
 		return err
 	}
-	if e.Includes(park.Current()) {
+	if e.Includes(ctx, park.Current()) {
 		// A reload waits for this very task, so the task cannot wait for one.
 		_, err := e.change(ctx, nil, replaceAll)
 		return err

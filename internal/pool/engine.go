@@ -86,7 +86,9 @@ func New(cfg Config, backend Backend, codec Codec) *Engine {
 func (e *Engine) Spinner() *park.Spinner { return e.spinner }
 
 // Includes implements queue.Consumer.
-func (e *Engine) Includes(c *park.Caller) bool { return e.worker(c) != nil }
+func (e *Engine) Includes(ctx context.Context, c *park.Caller) bool {
+	return e.worker(c) != nil || c == nil && e.puller(ctx) != nil
+}
 
 // Bound returns the most tasks that may wait.
 func (e *Engine) Bound() int { return max(e.queue.Limit()-int(e.tombstones.Load()), 1) }
@@ -158,7 +160,7 @@ func (e *Engine) Halt() {
 
 // AwaitStop waits for the workers to stop, unless the caller is one of them.
 func (e *Engine) AwaitStop(ctx context.Context) error {
-	if e.Includes(park.Current()) {
+	if e.Includes(ctx, park.Current()) {
 		return nil
 	}
 	return await.Stop(ctx, &e.stopped, deadlock.SourceFunc(e.stopStuck), deadlock.ForPool)
@@ -179,7 +181,7 @@ func (e *Engine) leaveTombstone() {
 	}
 	e.addTombstones(-len(e.queue.Extract(func(entry entry) bool {
 		t, ok := entry.(job)
-		return ok && !t.base().Unstarted()
+		return ok && !t.Unstarted()
 	})))
 	e.dismissIfDrained()
 }

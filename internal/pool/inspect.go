@@ -17,11 +17,12 @@ import (
 
 // activity is what a worker shows of itself.
 type activity struct {
-	since    atomic.Int64            // when its task started, by park.Now
-	code     atomic.Uintptr          // of the task's function
-	request  atomic.Pointer[Request] // that is running, elsewhere
-	systemID atomic.Uint64
-	down     atomic.Bool // it is booting, or waiting to
+	since     atomic.Int64            // when its task started, by park.Now
+	code      atomic.Uintptr          // of the task's function
+	request   atomic.Pointer[Request] // that is running, elsewhere
+	systemID  atomic.Uint64
+	goroutine atomic.Int64
+	down      atomic.Bool // it is booting, or waiting to
 }
 
 // SetSystemID says which thread or process the worker now has.

@@ -191,7 +191,7 @@ func (c consumer) Stuck(search *deadlock.Search) bool {
 	b.mu.Unlock()
 	stuck := false
 	for _, entry := range entries {
-		if t, ok := entry.(job); ok && t.base().Unstarted() {
+		if t, ok := entry.(job); ok && t.Unstarted() {
 			if stuck = t.base().order().bound() && c.boundStuck(t.base().order(), search); !stuck {
 				break
 			}

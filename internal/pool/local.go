@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"runtime"
 
+	"github.com/petermattis/goid"
+
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/osthread"
 	"github.com/cloister-go/cloister/internal/park"
@@ -49,7 +51,7 @@ func (l *local) Reserve(n int) error {
 
 func (l *local) Start(s *Slot) Worker { return l.start(s, nil) }
 
-func (l *local) start(s *Slot, only job) Worker {
+func (l *local) start(s *Slot, only errand) Worker {
 	w := &worker{Slot: s, only: only}
 	w.labels.pool = l.labels.Context()
 	place := mailbox.OwnGoroutine
@@ -77,7 +79,7 @@ type worker struct {
 	box mailbox.Mailbox
 	*Slot
 	address  *mailbox.Address
-	only     job // the task of a spare
+	only     errand // nil unless it is a spare
 	running  bool
 	restarts mailbox.Restarts
 	labels   labels
@@ -100,7 +102,7 @@ func (e *Engine) worker(c *park.Caller) *worker {
 
 func (w *worker) Start(ctx context.Context) error {
 	cfg := &w.Engine.Config
-	if !cfg.Unpinned {
+	if w.goroutine.Store(goid.Get()); !cfg.Unpinned {
 		osthread.SetName(cfg.Name)
 		w.SetSystemID(osthread.ID())
 	}

@@ -9,15 +9,22 @@ import (
 	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
-// A worker runs only the very task that it waits for. That is safe, as it is no more than a
-// function call; any other task might wait for the one beneath it. And it is enough: a task
-// that is not queued is running on another worker, which does the same.
+// A worker that waits runs only what its wait depends on: that very task and, if it has a key, the
+// earlier ones of that key. That is safe, as it is no more than a function call; any other task
+// might wait for the one beneath it. And it is enough: a task that is not queued is running on
+// another worker, which does the same.
 
 // queued implements await.Inliner for t.
 func queued(t job, caller *park.Caller) (await.Job, bool) {
 	e := t.base().engine
+	if caller == nil {
+		if !t.Unstarted() || !e.mayBePulled() {
+			return nil, false
+		}
+		return t, true
+	}
 	w := e.worker(caller)
-	if w == nil || !w.running || !t.base().Unstarted() {
+	if w == nil || !w.running || !t.Unstarted() {
 		return nil, false
 	}
 	if o := t.base().order(); o.bound() && e.queue.nextFor(o, w.Slot) == nil {
@@ -28,6 +35,10 @@ func queued(t job, caller *park.Caller) (await.Job, bool) {
 
 // offer implements await.Job for t.
 func offer(ctx context.Context, t job, caller *park.Caller, mode await.Mode) {
+	if caller == nil {
+		offerPulled(ctx, t, mode)
+		return
+	}
 	e := t.base().engine
 	// The task may ignore its context, so a wait that can end leaves it to an idle worker.
 	if _, ofTask := ctx.(*taskctx.Context); mode == await.InlineAlways && (ofTask || ctx.Done() != nil) {
@@ -41,23 +52,32 @@ func offer(ctx context.Context, t job, caller *park.Caller, mode await.Mode) {
 		e.worker(caller).runBound(ctx, o, mode)
 		return
 	}
-	// A worker is idle beside a queued task only for as long as it takes to notice.
-	for (mode == await.InlineIfBusy || mode == await.OnSpareWorker) && t.base().Unstarted() && e.anyIdle() {
-		if !e.spinner.Spin((*taken)(t.base())) {
-			runtime.Gosched()
-		}
+	if mode == await.InlineIfBusy || mode == await.OnSpareWorker {
+		e.letIdleWorkersStart(t)
 	}
 	if mode == await.OnSpareWorker {
-		e.startSpare(t)
+		e.startSpare(t, true)
 	} else {
 		e.worker(caller).runNested(t)
 	}
 }
 
-// taken is the goal that a task has left the queue, or that no worker is left to take it.
-type taken task
+// letIdleWorkersStart waits until todo has started or no worker is idle. One is idle beside queued
+// work only for as long as it takes to notice.
+func (e *Engine) letIdleWorkersStart(todo errand) {
+	for goal := (taken{e, todo}); !goal.Ready(); {
+		if !e.spinner.Spin(goal) {
+			runtime.Gosched()
+		}
+	}
+}
 
-func (t *taken) Ready() bool { return !(*task)(t).Unstarted() || !t.engine.anyIdle() }
+type taken struct {
+	engine *Engine
+	todo   errand
+}
+
+func (t taken) Ready() bool { return !t.todo.Unstarted() || !t.engine.anyIdle() }
 
 func (w *worker) runNested(t job) {
 	if startOutOfTurn(t, w) {
@@ -80,7 +100,7 @@ func (w *worker) runBound(ctx context.Context, o *order, mode await.Mode) {
 	b.collect(w.Slot)
 	b.unlock()
 	b.PassOn()
-	for o.job.base().Unstarted() && ctx.Err() == nil {
+	for o.job.Unstarted() && ctx.Err() == nil {
 		next := b.nextFor(o, w.Slot)
 		if next == nil || mode != await.InlineOnDeadlock && (next != o.job || mode == await.OnSpareWorker) {
 			return
@@ -100,34 +120,4 @@ func startOutOfTurn(t job, w *worker) bool {
 	}
 	w.Engine.leaveTombstone()
 	return true
-}
-
-// sparesPerWorker bounds the spares of a pool. Every worker may be in a race at once.
-const sparesPerWorker = 8
-
-// startSpare starts a worker that runs t and stops. Tasks that race need to run side by
-// side: run in turn, the first would win, or never return. If there can be no more
-// spares, t waits for a worker like any other task.
-func (e *Engine) startSpare(t job) {
-	l := e.backend.(*local)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if t.base().Unstarted() && !e.dismissed && e.spares < sparesPerWorker*e.Workers() && l.Reserve(1) == nil {
-		e.spares++
-		e.launch(e.boot, func(s *Slot) Worker {
-			s.spare.Store(true)
-			return l.start(s, t)
-		})
-	}
-}
-
-func (w *worker) runSpare() {
-	defer w.box.Stop()
-	started := startOutOfTurn(w.only, w)
-	w.spare.Store(false)
-	if w.Engine.recheck(); started {
-		w.show(w.only.code(), park.Now())
-		w.box.Enter(&w.only.base().ctx)
-		w.only.execute(w)
-	}
 }

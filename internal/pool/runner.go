@@ -38,7 +38,6 @@ type Runner struct {
 	claimed  time.Duration // when the current chunk was
 	joined   time.Duration
 	mayLeave bool
-	code     uintptr
 	limit    *timeLimit  // of the item being run
 	left     atomic.Bool // it has been counted out of the batch
 
@@ -63,7 +62,7 @@ func (b *Batch) join(w *worker, mayLeave bool) {
 		b.mu.Unlock()
 		return
 	}
-	b.runners, r.code = append(b.runners, r), b.items.Code()
+	b.runners = append(b.runners, r)
 	b.mu.Unlock()
 
 	var failed int64
@@ -75,7 +74,7 @@ func (b *Batch) join(w *worker, mayLeave bool) {
 	if mayLeave {
 		w.runner = r
 		defer func() { w.runner = nil }()
-		w.show(r.code, r.joined)
+		w.show(b.code, r.joined)
 	}
 	defer w.reenter(w.box.Enter(&b.ctx))
 	w.labels.apply(&b.ctx)
@@ -93,7 +92,7 @@ func (b *Batch) join(w *worker, mayLeave bool) {
 func (r *Runner) run() error {
 	b := r.batch
 	end, ok := r.step()
-	if ok && b.unstarted() {
+	if ok && b.Unstarted() {
 		_ = b.enqueue(false)
 	}
 	for ; ok; end, ok = r.step() {
@@ -167,7 +166,7 @@ func (r *Runner) claim() bool {
 	fits := int(time.Duration(r.chunk) * chunkTime / max(now-r.claimed, 1))
 	r.chunk, r.claimed = max(min(fits, 4*r.chunk, 1<<16), 1), now
 	if r.mayLeave {
-		r.worker.show(r.code, now)
+		r.worker.show(b.code, now)
 	}
 	if first && r.takeLeftover() { // those items come before the cursor's
 		return true
@@ -221,8 +220,11 @@ func (r *Runner) steal() bool {
 	return false
 }
 
-// unstarted reports whether another runner would find an item.
-func (b *Batch) unstarted() bool {
+// Unstarted reports whether another runner would find an item.
+func (b *Batch) Unstarted() bool {
+	if b.stop.Load() {
+		return false
+	}
 	if b.cursor.Load() < int64(b.size) {
 		return true
 	}
@@ -250,7 +252,7 @@ func (r *Runner) leave(at int, failed int64) {
 			b.leftover = append(b.leftover, span{at, r.end})
 		}
 	}, tally{succeeded: r.succeeded + int64(at-r.from), failed: failed})
-	if unfinished && b.unstarted() {
+	if unfinished && b.Unstarted() {
 		_ = b.enqueue(false)
 	}
 }

@@ -39,7 +39,7 @@ func (e *Engine) sweep() {
 	entries, s.from = e.queue.Since(s.from)
 	for _, entry := range entries {
 		t, ok := entry.(job)
-		if !ok || !t.base().Unstarted() {
+		if !ok || !t.Unstarted() {
 			continue
 		}
 		if origin := t.base().ctx.Origin(); origin.Done() != nil {

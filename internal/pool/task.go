@@ -19,6 +19,7 @@ import (
 // A job is one submitted call, whatever its types.
 type job interface {
 	entry
+	errand
 	await.Job
 	base() *task
 	outcome() *promise.Outcome

@@ -12,8 +12,9 @@ import (
 type Consumer interface {
 	// Stuck reports whether it will never make room.
 	deadlock.Source
-	// Includes reports whether c is the consumer or a part of it.
-	Includes(c *park.Caller) bool
+	// Includes reports whether c, which may be nil and is calling with ctx, is the consumer or a
+	// part of it.
+	Includes(ctx context.Context, c *park.Caller) bool
 	// Spinner returns nil if spinning never pays.
 	Spinner() *park.Spinner
 }
@@ -22,24 +23,20 @@ type Consumer interface {
 // ErrFull if block is false. A push that would wait for itself, directly or through a
 // cycle, goes in over the limit.
 func (q *Queue[T]) Push(ctx context.Context, v T, block bool) error {
-	err := q.TryPush(v, Bounded)
-	if err != ErrFull || !block { //nolint:errorlint // never wrapped
-		return err
-	}
-	return q.pushWhenRoom(ctx, v, false)
+	return q.PushAhead(ctx, v, block, false)
 }
 
-// PushUrgent is a Push that waits for room ahead of the others.
-func (q *Queue[T]) PushUrgent(ctx context.Context, v T) error {
-	if err := q.TryPush(v, Bounded); err != ErrFull { //nolint:errorlint // never wrapped
+// PushAhead is a Push that, if urgent, waits for room ahead of the others.
+func (q *Queue[T]) PushAhead(ctx context.Context, v T, block, urgent bool) error {
+	if err := q.TryPush(v, Bounded); err != ErrFull || !block { //nolint:errorlint // never wrapped
 		return err
 	}
-	return q.pushWhenRoom(ctx, v, true)
+	return q.pushWhenRoom(ctx, v, urgent)
 }
 
 func (q *Queue[T]) pushWhenRoom(ctx context.Context, v T, urgent bool) error {
 	caller := park.Current()
-	if caller != nil && q.consumer.Includes(caller) {
+	if q.consumer.Includes(ctx, caller) {
 		return q.TryPush(v, Overflow)
 	}
 	defer func() {
@@ -121,7 +118,7 @@ type Anyone struct{ spinner park.Spinner }
 func (*Anyone) Stuck(*deadlock.Search) bool { return false }
 
 // Includes returns false.
-func (*Anyone) Includes(*park.Caller) bool { return false }
+func (*Anyone) Includes(context.Context, *park.Caller) bool { return false }
 
 // Spinner implements Consumer.
 func (a *Anyone) Spinner() *park.Spinner { return &a.spinner }

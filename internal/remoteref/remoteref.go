@@ -10,6 +10,7 @@ import (
 	"context"
 	"reflect"
 
+	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/promise"
 )
 
@@ -26,6 +27,8 @@ type Target interface {
 	Watch() *promise.Outcome
 	// Err returns the error of the last outcome that Watch returned.
 	Err() error
+	// Stuck is that of a deadlock.Source, for a search that is tracing and a request that was sent.
+	Stuck(search *deadlock.Search, asker LocalAsker) bool
 	// Local returns the actor's own *actor.Ref if it happens to run here, or else nil.
 	Local() any
 	String() string
@@ -84,6 +87,8 @@ type Actor interface {
 	Drain()
 	Abort(cause error)
 	Done() *promise.Outcome
+	// Node is the actor as waits see it.
+	Node() *deadlock.Node
 }
 
 // Package actor sets these. Each reflect.Type is that of an *actor.Ref or an *actor.Reply.

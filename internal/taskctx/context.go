@@ -30,6 +30,12 @@ type (
 	ownerKey struct{} // finds the nearest Owner
 )
 
+// Of returns the nearest Context in ctx, or nil.
+func Of(ctx context.Context) *Context {
+	c, _ := ctx.Value(workKey{}).(*Context)
+	return c
+}
+
 // OwnerOf returns the Owner of the nearest Context in ctx that has one, or nil.
 func OwnerOf(ctx context.Context) *park.Caller {
 	owner, _ := ctx.Value(ownerKey{}).(*park.Caller)
@@ -39,7 +45,7 @@ func OwnerOf(ctx context.Context) *park.Caller {
 // Init derives c from ctx.
 func (c *Context) Init(ctx context.Context) {
 	if c.parent = ctx; ctx != context.Background() {
-		if above, ok := ctx.Value(workKey{}).(*Context); ok {
+		if above := Of(ctx); above != nil {
 			c.nest(ctx, above)
 		}
 	}

@@ -1,0 +1,36 @@
+package deadlock
+
+import "fmt"
+
+// An Exit is where a chain of waits leaves this process. Whoever knows the other side can go on
+// from there, and so find a cycle through several processes.
+type Exit[T any] struct {
+	To     T // as given to [Search.Leave]
+	waiter sleeper
+}
+
+// Trace returns the exit that n is stuck on, if whatever is behind that is. It follows one exit
+// only, and takes what is behind any other to be running.
+func Trace[T any](n *Node) (exit Exit[T], ok bool) {
+	if s := explore(n, true); s != nil {
+		exit.To, ok = s.exit.(T)
+		exit.waiter = s.exiting
+	}
+	return exit, ok
+}
+
+// Tracing reports whether the search wants to hear of exits.
+func (s *Search) Tracing() bool { return s.findings != nil && s.tracing }
+
+// Leave is Stuck, while Tracing, for a source that is in another process.
+func (s *Search) Leave(to any) bool {
+	if s.exit == nil {
+		s.exit, s.exiting = to, s.at
+	}
+	return s.exit == to
+}
+
+// Cut ends the wait that leads to the exit, since it is in a cycle that goes on to next.
+func (e Exit[T]) Cut(next fmt.Stringer) {
+	e.waiter.cut(cycleError(fmt.Sprintf("%s -> %s -> ... -> %[1]s", e.waiter.node.Owner, next)))
+}
