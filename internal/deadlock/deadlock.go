@@ -9,7 +9,8 @@
 //
 // A new wait takes only a glance, with no lock and no allocation, and nearly always finds
 // somebody running. The graph is searched if the glance leads back to the waiter, or if
-// it runs out of steps and the wait then lasts.
+// it runs out of steps and the wait then lasts. Those waits that were published before a search
+// began can rely on what it has found to be in no cycle, so a convoy is not searched once for each.
 package deadlock
 
 import (
@@ -83,6 +84,7 @@ type Wait struct {
 
 	glance  Search
 	verdict atomic.Pointer[error]
+	freeIn  atomic.Uint64 // the last search that found it in no cycle
 }
 
 // Begin publishes w, and breaks any cycle that it closes.
@@ -97,7 +99,12 @@ func (n *Node) Begin(w *Wait) {
 	case w.glance.closed:
 		n.breakCycles(w, false)
 	default:
-		time.AfterFunc(lasting, func() { n.breakCycles(w, false) })
+		before := searches.Load()
+		time.AfterFunc(lasting, func() {
+			if n.wait.Load() == w && explore(n, findings{trustAfter: before}) != nil {
+				n.breakCycles(w, false)
+			}
+		})
 	}
 }
 

@@ -1,6 +1,7 @@
 package deadlock_test
 
 import (
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -72,6 +73,26 @@ func TestTheWaitThatIsMissedLeastGivesWay(t *testing.T) {
 			require.NoError(t, ps[0].End())
 		})
 	}
+}
+
+func TestAConvoyIsNotSearchedOnceForEachWait(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // searches that overlap cannot learn from each other
+	synctest.Test(t, func(t *testing.T) {
+		const n = 3000
+		var steps atomic.Int64
+		ps := parties(n)
+		for i := 1; i < n; i++ {
+			ps[i].waitFor(deadlock.SourceFunc(func(s *deadlock.Search) bool {
+				steps.Add(1)
+				return ps[i-1].Stuck(s)
+			}), deadlock.ForChild)
+		}
+		assert.Empty(t, cut(ps))
+		assert.Less(t, steps.Load(), int64(n*n/8))
+
+		ps[0].waitFor(ps[n-1], deadlock.ForReply)
+		assert.Equal(t, []string{"0"}, cut(ps), "what was free before is not taken to be so now")
+	})
 }
 
 func TestAWaitThatIsAboutToEndIsInNoCycle(t *testing.T) {

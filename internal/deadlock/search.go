@@ -1,6 +1,16 @@
 package deadlock
 
-import "strings"
+import (
+	"math"
+	"strings"
+	"sync/atomic"
+)
+
+// searches numbers them. A glance is none.
+var searches atomic.Uint64
+
+// trustNone is a findings.trustAfter.
+const trustNone = math.MaxUint64
 
 // A Search is one walk of the wait-for graph. It takes a node that it is still examining
 // to be stuck, and so starts again whenever that proves wrong.
@@ -14,6 +24,9 @@ type Search struct {
 }
 
 type findings struct {
+	number     uint64 // its own or, if lower, that of a search that it has relied on
+	trustAfter uint64 // what a search with a higher number has found to be free is taken to be
+
 	stuck []sleeper       // in the order met
 	next  map[*Node]*Node // for each node met, one that it is stuck on
 	free  map[*Node]bool
@@ -33,24 +46,25 @@ type sleeper struct {
 // search returns the nodes that origin is in a cycle with, or nil.
 func search(origin *Node) *Search {
 	// If it is not closed, origin waits for a cycle of others, and the last of those breaks it.
-	if s := explore(origin, false); s != nil && s.closed {
+	if s := explore(origin, findings{trustAfter: trustNone}); s != nil && s.closed {
 		return s
 	}
 	return nil
 }
 
 // explore returns what origin is stuck on, or nil if it is not.
-func explore(origin *Node, tracing bool) *Search {
-	free := map[*Node]bool{}
+func explore(origin *Node, start findings) *Search {
+	start.number, start.free = searches.Add(1), map[*Node]bool{}
 	for {
-		known := len(free)
-		s := &Search{origin: origin, findings: &findings{next: map[*Node]*Node{}, free: free, tracing: tracing}}
+		known, s := len(start.free), &Search{origin: origin, findings: new(start)}
+		s.next = map[*Node]*Node{}
 		if !origin.Stuck(s) {
 			return nil
 		}
-		if len(free) == known {
+		if len(s.free) == known {
 			return s
 		}
+		start.number = s.number
 	}
 }
 
@@ -113,6 +127,10 @@ func (n *Node) Stuck(s *Search) bool {
 }
 
 func (s *Search) visit(n *Node, w *Wait) bool {
+	if found := w.freeIn.Load(); found > s.trustAfter {
+		s.number = min(s.number, found)
+		return false
+	}
 	if s.free[n] {
 		return false
 	}
@@ -125,6 +143,7 @@ func (s *Search) visit(n *Node, w *Wait) bool {
 		stuck := w.Source.Stuck(s)
 		if s.at = from; !stuck {
 			s.free[n] = true
+			w.freeIn.Store(s.number)
 			return false
 		}
 	}

@@ -12,7 +12,7 @@ type Exit[T any] struct {
 // Trace returns the exit that n is stuck on, if whatever is behind that is. It follows one exit
 // only, and takes what is behind any other to be running.
 func Trace[T any](n *Node) (exit Exit[T], ok bool) {
-	if s := explore(n, true); s != nil {
+	if s := explore(n, findings{trustAfter: trustNone, tracing: true}); s != nil {
 		exit.To, ok = s.exit.(T)
 		exit.waiter = s.exiting
 	}
