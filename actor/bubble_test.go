@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/petermattis/goid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -46,6 +47,40 @@ func TestABubbleMayComeFirstInAProgramAndOtherTestsFollow(t *testing.T) {
 		eachHome(t, useEverything)
 		eachHomeInBubble(t, useEverything)
 	})
+}
+
+// onGrownStack needs more stack than a new goroutine has, and returns the id of its goroutine.
+func onGrownStack(context.Context, *puppet) (int, error) {
+	var descend func(depth int) int
+	descend = func(depth int) int {
+		if depth == 0 {
+			return int(goid.Get())
+		}
+		return descend(depth - 1)
+	}
+	return descend(4000), nil
+}
+
+func TestAGrownStackServesTheNextMessageButNeverOneInABubble(t *testing.T) {
+	s := unpinnedStage(t)
+	first, second := s.spawn(hooks{}), s.spawn(hooks{})
+	testutil.Until(t, "a goroutine has served twice", func() bool {
+		s.ask(first, onGrownStack)
+		return s.ask(first, onGrownStack) == s.ask(second, onGrownStack)
+	})
+	for range 20 {
+		for range 3 {
+			s.ask(first, onGrownStack)
+		}
+		synctest.Test(t, func(t *testing.T) {
+			r := testutil.Must(actor.Spawn(t.Context(), newPuppet, transfer.Share(hooks{}), actor.WithoutPinning()))
+			for range 3 {
+				testutil.Must(r.Ask(t.Context(), onGrownStack))
+			}
+			assert.Equal(t, 2000, testutil.Must(r.Ask(t.Context(), func(context.Context, *puppet) (int, error) { return time.Now().Year(), nil })))
+			require.NoError(t, r.Stop(t.Context()))
+		})
+	}
 }
 
 func TestTimersAndBackoffFollowABubblesClock(t *testing.T) {

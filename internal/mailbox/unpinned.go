@@ -19,7 +19,7 @@ const (
 	mostStolen = 256
 )
 
-// A runner is a goroutine that gives turns to unpinned mailboxes, and ends when none is due.
+// A runner is a goroutine that gives turns to unpinned mailboxes, while any is due.
 //
 // Starting a goroutine costs more than a small message. So a mailbox that is woken by a
 // handler joins the queue of that handler's runner, and usually has its turn there a moment
@@ -38,17 +38,7 @@ type runner struct {
 	first, last *Mailbox
 	queued      int
 	covered     bool // a thief is on its way
-}
-
-var runners sync.Pool
-
-func newRunner() *runner {
-	r, _ := runners.Get().(*runner)
-	if r == nil {
-		r = new(runner)
-		r.main, r.slot.Runner = r.serve, r
-	}
-	return r
+	idleState
 }
 
 func (u unpinned) start(m *Mailbox) { u.schedule(m) }
@@ -56,9 +46,9 @@ func (u unpinned) start(m *Mailbox) { u.schedule(m) }
 func (unpinned) schedule(m *Mailbox) {
 	r, ok := park.Runner().(*runner)
 	if !ok {
-		r = newRunner()
-		r.first, r.last, r.queued = m, m, 1
-		go r.main()
+		if r = assign(m, m, 1); r != nil {
+			go r.main()
+		}
 		return
 	}
 	r.mu.Lock()
@@ -103,30 +93,27 @@ func (r *runner) steal() {
 		r.mu.Unlock()
 		return
 	}
-	thief := newRunner()
-	thief.queued = min((r.queued+1)/2, mostStolen)
-	thief.first, thief.last = r.take(thief.queued)
+	n := min((r.queued+1)/2, mostStolen)
+	first, last := r.take(n)
 	r.unlock()
-	thief.serve()
+	if thief := assign(first, last, n); thief != nil {
+		thief.serve()
+	}
 }
 
 // serve ends early if a handler calls runtime.Goexit, and the thief then takes over.
 func (r *runner) serve() {
 	r.slot.Enter()
 	defer r.slot.Leave()
-	for {
-		r.mu.Lock()
-		if r.first == nil {
-			break
+	var wake chan bool
+	for stack := stackAddress(); ; {
+		if r.mu.Lock(); r.first != nil {
+			m, _ := r.take(1)
+			r.unlock()
+			m.turn(&r.host)
+		} else if wake = r.rest(wake, stackAddress() != stack); wake == nil || !<-wake {
+			return
 		}
-		m, _ := r.take(1)
-		r.unlock()
-		m.turn(&r.host)
-	}
-	reusable := !r.covered
-	if r.mu.Unlock(); reusable {
-		r.labels = nil
-		runners.Put(r)
 	}
 }
 
