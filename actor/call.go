@@ -33,7 +33,7 @@ func Call[T, M, R any](ctx context.Context, to *Ref[M, R], msg Query[T]) (reply 
 		return reply, err
 	}
 	if reply, ok = convert[T](r); !ok {
-		return reply, fmt.Errorf("%w: a %T returns a %v, but %s replied with a %T", ErrReplyType, msg, reflect.TypeFor[T](), to, r)
+		return reply, fmt.Errorf("%w: the reply to %T must be of type %v, but %s replied with %T", ErrReplyType, msg, reflect.TypeFor[T](), to, r)
 	}
 	return reply, nil
 }

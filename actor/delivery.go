@@ -65,7 +65,7 @@ func traced[R any](ctx context.Context) *delivery[R] {
 // mayHaveSpan is false for the commonest contexts of a Tell, and quicker than looking.
 func mayHaveSpan(ctx context.Context) bool {
 	_, own := ctx.(*taskctx.Lifetime)
-	return !own && ctx != context.Background()
+	return !own && !taskctx.IsBackground(ctx)
 }
 
 var noSpan = trace.SpanFromContext(context.Background())

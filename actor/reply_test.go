@@ -337,7 +337,7 @@ func TestCallKnowsTheTypeOfEachReply(t *testing.T) {
 		testutil.Must(actor.Call(s.ctx, r, ping{}))
 		_, err := actor.Call(s.ctx, r, confused{})
 		require.ErrorIs(s, err, actor.ErrReplyType)
-		require.ErrorContains(s, err, "actor_test.confused returns a int")
+		require.ErrorContains(s, err, "the reply to actor_test.confused must be of type int")
 		_, err = actor.Call(s.ctx, r, initial{})
 		require.ErrorIs(s, err, actor.ErrReplyType, "nil is no string")
 

@@ -48,7 +48,8 @@ func (e *RemoteException) Actor() string { return e.actor }
 // it, or "" if it failed elsewhere: in its constructor, a hook or a callback.
 func (e *RemoteException) MessageType() string { return e.messageType }
 
-// WithOrigin returns a copy of e with that Actor and MessageType.
+// WithOrigin returns a copy of e with that Actor and MessageType. Like
+// [NewRemoteException], it is for testing a [Policy] or a panic handler that reads those.
 func (e *RemoteException) WithOrigin(actor, messageType string) *RemoteException {
 	dup := *e
 	dup.actor, dup.messageType = actor, messageType

@@ -101,25 +101,10 @@ func (m *mix) submit(ctx context.Context, r *rand.Rand, e transfer.Shared[*erran
 }
 
 func (m *mix) submitSome(r *rand.Rand) {
-	ctx, cancel := context.WithCancel(m.ctx)
-	defer cancel()
 	errands := m.errands(r, 1+r.IntN(40))
-	var fs []*future.Future[int]
-	for _, e := range errands {
-		f, err := m.submit(ctx, r, e)
-		if err != nil {
-			assert.ErrorIs(m.t, err, threadpool.ErrClosed)
-			break
-		}
-		m.accepted.Add(1)
-		if fs = append(fs, f); r.IntN(8) == 0 {
-			fs[r.IntN(len(fs))].Cancel()
-		}
-	}
-	if r.IntN(10) == 0 {
-		cancel()
-	}
-	for i, f := range fs {
+	for i, f := range m.submitEach(r, len(errands), func(ctx context.Context, i int) (*future.Future[int], error) {
+		return m.submit(ctx, r, errands[i])
+	}) {
 		v, err := f.Await(m.ctx)
 		m.verify(errands[i], v, err)
 	}

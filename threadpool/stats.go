@@ -22,7 +22,7 @@ type Stats struct {
 	Canceled  int64 // never started, or had their future canceled while they ran
 
 	Panics   int64 // tasks that panicked or called runtime.Goexit
-	Restarts int64 // of workers, after a panic or a failed boot
+	Restarts int64 // of workers, after a failure or a failed boot; a worker process outlives a panic
 	Retired  int64 // workers replaced by [Retire], or at a limit such as [WithMaxTasks]
 
 	// Stuck is how many workers are running a task whose context has ended, and have been for

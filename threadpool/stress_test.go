@@ -104,25 +104,38 @@ func (c *chaos) verify(p probe, v int, err error) {
 	}
 }
 
-func (c *chaos) submitSome(r *rand.Rand) {
-	ctx, cancel := context.WithCancel(c.ctx)
-	defer cancel()
-	probes := c.probes(r, 1+r.IntN(40))
-	var fs []*future.Future[int]
-	for _, p := range probes {
-		f, err := threadpool.Submit(ctx, c.pool, runProbe, p)
+// submitEach submits n tasks, or fewer if the pool closes, and cancels some of them.
+func (c *chaos) submitEach(r *rand.Rand, n int, submit func(context.Context, int) (*future.Future[int], error)) (fs []*future.Future[int]) {
+	ctx := c.ctx
+	if r.IntN(2) == 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer func() {
+			if r.IntN(5) > 0 {
+				_, _ = future.AllSettled(c.ctx, fs...) // the caller checks the outcomes
+			}
+			cancel()
+		}()
+	}
+	for i := range n {
+		f, err := submit(ctx, i)
 		if err != nil {
 			assert.ErrorIs(c.t, err, threadpool.ErrClosed)
 			break
 		}
 		c.accepted.Add(1)
-		if fs = append(fs, f); r.IntN(10) == 0 {
+		if fs = append(fs, f); r.IntN(8) == 0 {
 			fs[r.IntN(len(fs))].Cancel()
 		}
 	}
-	if r.IntN(10) == 0 {
-		cancel()
-	}
+	return fs
+}
+
+func (c *chaos) submitSome(r *rand.Rand) {
+	probes := c.probes(r, 1+r.IntN(40))
+	fs := c.submitEach(r, len(probes), func(ctx context.Context, i int) (*future.Future[int], error) {
+		return threadpool.Submit(ctx, c.pool, runProbe, probes[i])
+	})
 	for i, f := range fs {
 		v, err := f.Await(c.ctx)
 		c.verify(probes[i], v, err)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cloister-go/cloister/internal/queue"
+	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
 // A backlog is a pool's queue, and decides what each worker starts next.
@@ -173,7 +174,7 @@ func (b *backlog) collect(by *Slot) {
 		b.held++
 		w := waiting{entry: entry, seq: b.seq}
 		if t, ok := entry.(job); ok {
-			if w.order = t.base().order(); t.base().ctx.Origin() != context.Background() {
+			if w.order = t.base().order(); !taskctx.IsBackground(t.base().ctx.Origin()) {
 				b.unswept = append(b.unswept, entry)
 			}
 		}

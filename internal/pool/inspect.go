@@ -135,7 +135,7 @@ type labels struct {
 // are the last task's, which may have changed them.
 func (l *labels) apply(ctx *taskctx.Context) {
 	var submitted any
-	if ctx != nil && ctx.Origin() != context.Background() {
+	if ctx != nil && !taskctx.IsBackground(ctx.Origin()) {
 		submitted = ctx.Value(labelsKey)
 	}
 	if submitted == nil {

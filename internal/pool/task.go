@@ -127,7 +127,7 @@ func (e *Engine) admit(ctx context.Context, t job, b *task, receipt *deepcopy.Re
 		resolver.Carry(receipt, t.(deadlock.Source))
 		e.recheck() // every worker may be waiting, in the end, for one of those States
 	}
-	if ctx != context.Background() {
+	if !taskctx.IsBackground(ctx) {
 		e.armSweeper()
 	}
 	return nil

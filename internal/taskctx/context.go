@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/value/layout"
 )
 
 // A Context is embedded in the work that it belongs to. Init is called first, and Finish last.
@@ -30,6 +31,11 @@ type (
 	ownerKey struct{} // finds the nearest Owner
 )
 
+var backgroundTag = layout.WordsOf(context.Background()).Tag
+
+// IsBackground is ctx == context.Background(), without the call that comparing interfaces takes.
+func IsBackground(ctx context.Context) bool { return layout.WordsOf(ctx).Tag == backgroundTag }
+
 // Of returns the nearest Context in ctx, or nil.
 func Of(ctx context.Context) *Context {
 	c, _ := ctx.Value(workKey{}).(*Context)
@@ -44,7 +50,7 @@ func OwnerOf(ctx context.Context) *park.Caller {
 
 // Init derives c from ctx.
 func (c *Context) Init(ctx context.Context) {
-	if c.parent = ctx; ctx != context.Background() {
+	if c.parent = ctx; !IsBackground(ctx) {
 		if above := Of(ctx); above != nil {
 			c.nest(ctx, above)
 		}
@@ -56,10 +62,10 @@ func (c *Context) InitDetached(ctx context.Context) {
 	switch above, ok := ctx.(*Context); {
 	case ok && c.Owner != nil:
 		c.parent = context.Background()
-		if above.parent != c.parent {
+		if !IsBackground(above.parent) {
 			c.parent = withPairs(above.parent, nil)
 		}
-	case ctx == context.Background():
+	case IsBackground(ctx):
 		c.parent = ctx
 	default:
 		c.Init(context.WithoutCancel(ctx))
