@@ -25,7 +25,7 @@ func optionRows(where placement) (rows []row) {
 			}
 			j := burnJob(n, 0).withDefaults()
 			rows = append(rows, row{
-				group: where.group("tasks"), name: name + kind.name, ops: n, targets: []target{costs},
+				group: where.group("keys and priorities"), name: name + kind.name, ops: n, targets: []target{costs},
 				ours:  j.contender("Cloister", driveWithOption(where, kind.option)),
 				peers: []contender{j.contender(plain, func(j job[int, int]) (func(args, out []int) func(), func()) { return driveCloister(j, where) })},
 			})

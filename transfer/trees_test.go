@@ -167,7 +167,7 @@ func TestASurvivorKeepsLittleAlive(t *testing.T) {
 
 // The runtime aborts if this test fails.
 func TestWhateverACopyPointsToCanHaveAFinalizer(t *testing.T) {
-	type buffer struct{ size, used, limit int }
+	type buffer struct{ Size, Used, Limit int }
 	var src []any
 	for range 20 {
 		src = append(src, &twig{Children: []*twig{{}, {}}}, new(buffer), new(int32), new(string), new([]int), new(any),

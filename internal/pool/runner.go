@@ -56,6 +56,9 @@ func (r *Runner) Caller() *park.Caller { return r.worker.caller }
 
 // join runs items on w until none is left or, if mayLeave, other work needs w.
 func (b *Batch) join(w *worker, mayLeave bool) {
+	if b.done.Ready() { // as it often is for the second worker of a short Map
+		return
+	}
 	r := &Runner{worker: w, batch: b, stop: &b.stop, mayLeave: mayLeave, joined: park.Now()}
 	b.mu.Lock()
 	if b.failure != nil || b.done.Ready() {
