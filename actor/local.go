@@ -15,7 +15,8 @@ import (
 
 // ErrNoThread is returned on using a [Local] from an ordinary goroutine, even one
 // that a task started and gave its context to.
-var ErrNoThread = errors.New("actor: a Local exists only in a worker, thread or actor; use it in the task itself")
+var ErrNoThread = errors.New("actor: a Local exists only in a worker, thread or actor; use it in the task itself, " +
+	"not on a goroutine or, if that is unpinned, in an iter.Pull iterator")
 
 var errSpent = fmt.Errorf("%w: this Local has been closed for good; do not use it in a Close", ErrStopped)
 

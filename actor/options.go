@@ -119,7 +119,8 @@ func WithGroup(g *Group) Option {
 // WithoutPinning runs an actor, a thread's function or pinned Props on Go's scheduler, with
 // no thread of its own. That is faster and smaller, and right for any code that uses no
 // thread-bound state. An idle actor has no goroutine, and one that blocks holds up no other.
-// All else is the same. Children do not inherit it.
+// All else is the same, except that the body of an iter.Pull iterator counts as another
+// goroutine. Children do not inherit it.
 func WithoutPinning() Option { return withoutPinning }
 
 func withoutPinning(c *config) error {

@@ -6,6 +6,7 @@ import (
 	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/fault"
 	"github.com/cloister-go/cloister/internal/mailbox"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/value/closure"
 	"github.com/cloister-go/cloister/supervision"
@@ -34,6 +35,7 @@ func (s *stream[A, R]) detach(items iter.Seq2[A, error], failure *error) iter.Se
 		requests := make(chan *arrival[A], 1)
 		defer close(requests)
 		reader := await.NewGoroutine("the source of a Stream")
+		reader.Maker = await.MakerOf(park.Current()) // so that it can use the pool as this code can
 		reader.Go(func() { feed(items, requests) })
 		for {
 			next := new(arrival[A])

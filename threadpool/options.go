@@ -19,7 +19,8 @@ type config = pool.Config
 
 // WithoutPinning runs the workers on Go's scheduler, with no threads of their own. That is
 // faster, and right for any task that uses no thread-bound state. All else is the same:
-// copies, order, locals, bootloaders, supervision and nested work.
+// copies, order, locals, bootloaders, supervision and nested work. Only the body of an
+// iter.Pull iterator differs: like any other goroutine, it cannot use a Local or call [Retire].
 func WithoutPinning() Option {
 	return func(c *config) error {
 		c.Unpinned = true

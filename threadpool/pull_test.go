@@ -40,6 +40,9 @@ func TestAnIteratorThatATaskPullsCanUseItsPool(t *testing.T) {
 		"unordered Stream": func(ctx context.Context, p *threadpool.Pool) (int, error) {
 			return sumOf(threadpool.Stream(ctx, p, slices.Values(upTo(items)), square, threadpool.WithUnordered()))
 		},
+		"Pipe with a live source": func(ctx context.Context, p *threadpool.Pool) (int, error) {
+			return sumOf(threadpool.Pipe(ctx, p, threadpool.Stream(ctx, p, slices.Values(upTo(items)), square), identity, threadpool.WithLiveSource()))
+		},
 		"Map": func(ctx context.Context, p *threadpool.Pool) (int, error) {
 			return add(threadpool.Map(ctx, p, upTo(items), square))
 		},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -123,6 +124,16 @@ func TestARefusalNamesTheCaptureAndBothWaysOut(t *testing.T) {
 	}
 	assert.Regexp(t, `counter\.func1 \(.*closure_test\.go:\d+\) captures`, mustRefuse(t, counter(1)).Reason)
 	assert.Contains(t, mustRefuse(t, holding(done)).Fix, "transfer.Use cannot copy that, so use a transfer.Channel")
+}
+
+func TestAPulledIteratorIsRefusedEvenWithUse(t *testing.T) {
+	next, stop := iter.Pull(slices.Values([]int{1, 2}))
+	defer stop()
+	first := func() int { n, _ := next(); return n }
+	assert.Contains(t, mustRefuse(t, first).Fix, "transfer.Use cannot copy that, so pull from it on this side")
+	assert.Contains(t, mustRefuse(t, transfer.Use(first)).Reason, "iter.Pull iterator")
+	assert.Contains(t, mustRefuse(t, transfer.Use(stop)).Reason, "iter.Pull iterator")
+	assert.Equal(t, 1, first())
 }
 
 func TestARefusalGivesThePathThroughCaptures(t *testing.T) {

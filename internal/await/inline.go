@@ -44,8 +44,8 @@ func Queued(source deadlock.Source, caller *park.Caller, hops int) (job Job, dir
 }
 
 func offer(ctx context.Context, caller *park.Caller, source deadlock.Source, mode Mode) {
-	// A job is never run on the stack of a waiter that is no Caller, so it need not be direct.
-	if job, direct := Queued(source, caller, 0); job != nil && (direct || mode == InlineOnDeadlock || caller == nil) {
+	// An iterator's job is never run on its own stack, so it need not be direct.
+	if job, direct := Queued(source, caller, 0); job != nil && (direct || mode == InlineOnDeadlock || MakerOf(caller) != 0) {
 		job.Offer(ctx, caller, mode)
 	}
 }
@@ -55,16 +55,28 @@ func offer(ctx context.Context, caller *park.Caller, source deadlock.Source, mod
 type Goroutine struct {
 	caller park.Caller
 	slot   park.Slot
+	name   string
+	// Maker is for [MakerOf]. It is set before Go is called.
+	Maker int64
 }
 
-type name string
+func (g *Goroutine) String() string { return g.name }
 
-func (n name) String() string { return string(n) }
+// MakerOf is park.Maker for whoever is waiting as c, which is nil only if that is the calling goroutine.
+func MakerOf(c *park.Caller) int64 {
+	if c == nil {
+		return park.Maker()
+	}
+	if g, ok := c.Owner.(*Goroutine); ok {
+		return g.Maker
+	}
+	return 0
+}
 
 // NewGoroutine returns a Goroutine that errors call what.
 func NewGoroutine(what string) *Goroutine {
-	g := new(Goroutine)
-	g.caller.Owner, g.slot.Caller = name(what), &g.caller
+	g := &Goroutine{name: what}
+	g.caller.Owner, g.slot.Caller = g, &g.caller
 	return g
 }
 

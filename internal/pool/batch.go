@@ -219,7 +219,7 @@ func (b *Batch) leave(remove func(), ended tally) {
 // Queued implements await.Inliner: a worker that waits for a Map of its own pool runs items too.
 func (b *Batch) Queued(caller *park.Caller, _ int) (await.Job, bool) {
 	w := b.engine.worker(caller)
-	if mayRun := w != nil && w.running || caller == nil && b.engine.mayBePulled(); !mayRun || !b.Unstarted() {
+	if mayRun := w != nil && w.running || b.engine.mayBePulled(caller); !mayRun || !b.Unstarted() {
 		return nil, false
 	}
 	return b, true
@@ -228,10 +228,10 @@ func (b *Batch) Queued(caller *park.Caller, _ int) (await.Job, bool) {
 // Offer implements await.Job. A Map outlasts its running items whoever runs them, so the
 // mode makes no difference.
 func (b *Batch) Offer(ctx context.Context, caller *park.Caller, _ await.Mode) {
-	if caller == nil {
-		b.offerPulled(ctx)
+	if w := b.engine.worker(caller); w == nil {
+		b.offerPulled(ctx, caller)
 	} else {
-		b.join(b.engine.worker(caller), false)
+		b.join(w, false)
 	}
 }
 

@@ -87,7 +87,7 @@ func (e *Engine) Spinner() *park.Spinner { return e.spinner }
 
 // Includes implements queue.Consumer.
 func (e *Engine) Includes(ctx context.Context, c *park.Caller) bool {
-	return e.worker(c) != nil || c == nil && e.puller(ctx) != nil
+	return e.worker(c) != nil || e.puller(ctx, c) != nil
 }
 
 // Bound returns the most tasks that may wait.

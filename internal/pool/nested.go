@@ -17,14 +17,13 @@ import (
 // queued implements await.Inliner for t.
 func queued(t job, caller *park.Caller) (await.Job, bool) {
 	e := t.base().engine
-	if caller == nil {
-		if !t.Unstarted() || !e.mayBePulled() {
-			return nil, false
-		}
-		return t, true
-	}
 	w := e.worker(caller)
-	if w == nil || !w.running || !t.Unstarted() {
+	switch {
+	case !t.Unstarted():
+		return nil, false
+	case w == nil && e.mayBePulled(caller):
+		return t, true
+	case w == nil || !w.running:
 		return nil, false
 	}
 	if o := t.base().order(); o.bound() && e.queue.nextFor(o, w.Slot) == nil {
@@ -35,11 +34,11 @@ func queued(t job, caller *park.Caller) (await.Job, bool) {
 
 // offer implements await.Job for t.
 func offer(ctx context.Context, t job, caller *park.Caller, mode await.Mode) {
-	if caller == nil {
-		offerPulled(ctx, t, mode)
+	e := t.base().engine
+	if e.worker(caller) == nil {
+		offerPulled(ctx, t, caller, mode)
 		return
 	}
-	e := t.base().engine
 	// The task may ignore its context, so a wait that can end leaves it to an idle worker.
 	if _, ofTask := ctx.(*taskctx.Context); mode == await.InlineAlways && (ofTask || ctx.Done() != nil) {
 		mode = await.InlineIfBusy

@@ -7,7 +7,8 @@ import (
 	"github.com/cloister-go/cloister/internal/mailbox"
 )
 
-var errNoTask = errors.New("threadpool: Retire was called outside a task; call it in the task itself, not in a bootloader, an actor or a goroutine")
+var errNoTask = errors.New("threadpool: Retire was called outside a task; call it in the task itself, " +
+	"not in a bootloader, an actor, a goroutine or an unpinned task's iter.Pull iterator")
 
 // Retire has the calling worker replaced once its task returns.
 func Retire() error {

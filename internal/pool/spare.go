@@ -70,16 +70,18 @@ func (b *Batch) runAlone(w *worker, started func()) {
 var errPulled = errors.New("threadpool: an iter.Pull iterator cannot wait for a task that only the unpinned worker " +
 	"which is pulling it may run; range over the sequence instead, or pin the pool")
 
-// mayBePulled reports whether code that is no Caller could be an iterator that a worker is pulling.
-func (e *Engine) mayBePulled() bool { return e.Config.Unpinned && e.Local() && park.Maker() != 0 }
+// mayBePulled reports whether c, which may be nil, could be an iterator that a worker is pulling.
+func (e *Engine) mayBePulled(c *park.Caller) bool {
+	return e.Config.Unpinned && e.Local() && await.MakerOf(c) != 0
+}
 
-// puller returns the worker that has made the calling iterator, or whose task's context it has
+// puller returns the worker that has made the iterator c, or whose task's context it has
 // passed, or nil.
-func (e *Engine) puller(ctx context.Context) *Slot {
-	if !e.mayBePulled() {
+func (e *Engine) puller(ctx context.Context, c *park.Caller) *Slot {
+	if !e.mayBePulled(c) {
 		return nil
 	}
-	maker, task := park.Maker(), taskctx.Of(ctx)
+	maker, task := await.MakerOf(c), taskctx.Of(ctx)
 	for _, s := range e.slots() {
 		if running := s.running(); running != nil && (running == task || s.goroutine.Load() == maker) {
 			return s
@@ -98,10 +100,10 @@ func (e *Engine) lend(ctx context.Context, todo errand) error {
 	return s.booted.Err()
 }
 
-// offerPulled is offer for a waiter that is no Caller.
-func offerPulled(ctx context.Context, t job, mode await.Mode) {
+// offerPulled is offer for a waiter that is no worker of the pool.
+func offerPulled(ctx context.Context, t job, c *park.Caller, mode await.Mode) {
 	e := t.base().engine
-	puller := e.puller(ctx)
+	puller := e.puller(ctx, c)
 	if puller == nil {
 		return
 	}
@@ -118,9 +120,9 @@ func offerPulled(ctx context.Context, t job, mode await.Mode) {
 	}
 }
 
-// offerPulled is Offer for a waiter that is no Caller.
-func (b *Batch) offerPulled(ctx context.Context) {
-	if e := b.engine; e.puller(ctx) != nil {
+// offerPulled is Offer for a waiter that is no worker of the pool.
+func (b *Batch) offerPulled(ctx context.Context, c *park.Caller) {
+	if e := b.engine; e.puller(ctx, c) != nil {
 		e.letIdleWorkersStart(b)
 		if err := e.lend(ctx, b); err != nil {
 			b.abort(err)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/valyala/fastjson"
+	"go.starlark.net/starlark"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/net/html"
 
@@ -43,4 +44,17 @@ func TestCopiesOutliveAReusedParser(t *testing.T) {
 	copied := must(transfer.Copy(must(parser.Parse(`{"first":"one"}`))))
 	must(parser.Parse(`{"other":"two"}`))
 	assert.JSONEq(t, `{"first":"one"}`, copied.String())
+}
+
+func TestAStarlarkDictWorksOnAThreadAndIsRefusedForAProcess(t *testing.T) {
+	key := starlark.String("long enough to be hashed with the seed of this process")
+	dict := starlark.NewDict(1)
+	require.NoError(t, dict.SetKey(key, starlark.True))
+
+	_, found, err := must(run(t, newThreads(t), echo, any(dict))).(*starlark.Dict).Get(key)
+	require.NoError(t, err)
+	assert.True(t, found)
+
+	_, err = run(t, newProcesses(t), echo, any(dict))
+	require.ErrorContains(t, err, "its keys would not be found")
 }

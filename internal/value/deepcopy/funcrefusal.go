@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/cloister-go/cloister/internal/value/closure"
+	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/rules"
 )
 
@@ -30,6 +31,9 @@ func (v verdict) refusal(t reflect.Type, fn unsafe.Pointer) *rules.Refusal {
 	case v.needs&needsTrust != 0:
 		err.Reason = name + " " + v.closure.unreadable
 		err.Fix = fmt.Sprintf(fixUncopyable, "pass the data as the argument")
+	case closure.HoldsPull(layout.Interface{Tag: layout.Tag(t), Data: fn}.Value()):
+		err.Reason = name + " uses an iter.Pull iterator, which is a goroutine that is stopped half-way"
+		err.Fix = fmt.Sprintf(fixUncopyable, "pull from it on this side and send the items")
 	case o == nil:
 		err.Reason = name + " captures a function or a value that has to be copied"
 	case o.reason != nil:

@@ -97,6 +97,7 @@ var library = map[string]map[string]Rule{
 	"internal/runtime/sys": {"NotInHeap": refuse(&runtimeState)},
 	"internal/abi":         {everyType: interned},
 	"internal/sync":        {"Mutex": reset},
+	"iter":                 {"coro": refuse(&iterator)}, // it is declared empty, and stands for the runtime's
 	"log/slog":             {"Logger": concurrent, "Value": {Treatment: LogValue, shape: fieldsAre("_ array, num uint64, any interface")}},
 	"math/big":             {everyType: trimmed},
 	"net": {
@@ -137,6 +138,7 @@ var library = map[string]map[string]Rule{
 
 	"github.com/asynkron/protoactor-go/actor": {"PID": handle},
 	"github.com/go-playground/validator/v10":  {"Validate": concurrent}, // each of its errors points to it
+	"go.starlark.net/starlark":                {"hashtable": {Local: &localHashes}},
 	"go.uber.org/atomic": {
 		"Bool": lockLike, "Duration": lockLike, "Float32": lockLike, "Float64": lockLike,
 		"Int32": lockLike, "Int64": lockLike, "Uint32": lockLike, "Uint64": lockLike, "Uintptr": lockLike,

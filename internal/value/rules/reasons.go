@@ -60,6 +60,10 @@ var (
 		Why:  "it owns connections or goroutines, and is meant to be used by many goroutines at once",
 		Ways: ByShare | ByShareType,
 	}
+	iterator = Reason{
+		Why:     "an iter.Pull iterator is a goroutine that is stopped half-way",
+		Instead: "pull from it on this side and send the items, or call iter.Pull on the other side",
+	}
 	runtimeState = Reason{
 		Why:     "it refers to state inside the runtime",
 		Instead: "keep it on this side",
@@ -130,6 +134,10 @@ var (
 	localMeaning = Reason{
 		Why:     "it has a meaning only inside this process",
 		Instead: "send a name or a description, and look it up on the other side",
+	}
+	localHashes = Reason{
+		Why:     "it stores hashes that are different in each process, so its keys would not be found",
+		Instead: "send its contents as plain Go values, and build it on the other side",
 	}
 	localMethod = Reason{
 		Why:     "its TransferCopy method makes copies for this process only",
