@@ -10,12 +10,14 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/transfer"
 )
 
@@ -183,6 +185,21 @@ func TestWhateverACopyPointsToCanHaveAFinalizer(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheFinalizersInACopyRun(t *testing.T) {
+	const copies, children = 20, 5
+	src := new(twig)
+	for range children {
+		src.Children = append(src.Children, &twig{Children: []*twig{nil}, Tags: []string{"a"}, Held: []any{&twig{}}})
+	}
+	var finalized atomic.Int32
+	for range copies {
+		for _, child := range mustCopy(t, src).Children {
+			runtime.SetFinalizer(child, func(*twig) { finalized.Add(1) })
+		}
+	}
+	testutil.Collected(t, "every finalizer has run", func() bool { return finalized.Load() == copies*children })
 }
 
 func TestACopiedMapLetsGoOfWhatIsDeleted(t *testing.T) {

@@ -125,6 +125,35 @@ func TestASentinelDeclaredAsAStructMatchesAcrossProcesses(t *testing.T) {
 	assert.NotSame(t, derived.limit, out.limit)
 }
 
+// An error can happen to equal a run of package variables, such as these.
+var served = struct {
+	limit *int
+	count int
+}{limit: new(1)}
+
+type (
+	codeError struct {
+		limit *int
+		code  int
+	}
+	rangeError struct{ limit, floor *int }
+)
+
+func (codeError) Error() string  { return "failed" }
+func (rangeError) Error() string { return "failed" }
+
+func TestAnErrorThatLooksLikeAVariableTakesNothingElseFromIt(t *testing.T) {
+	s := newScene(t).processes(1)
+	served.count = 42
+	defer func() { served.count = 0 }()
+	for i, want := range []error{codeError{limit: served.limit}, rangeError{limit: served.limit}} {
+		_, err := call(s, func(_ context.Context, i int) (int, error) {
+			return 0, []error{codeError{limit: served.limit}, rangeError{limit: served.limit}}[i]
+		}, i)
+		assert.Equal(t, want, err)
+	}
+}
+
 func TestANodeRunsNoClosureAndLearnsTypesFromSamples(t *testing.T) {
 	s := newScene(t)
 	addr, _ := s.serve(testutil.Must(threadpool.New(1)), secret)

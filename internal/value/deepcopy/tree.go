@@ -18,9 +18,10 @@ import (
 // The collector keeps a whole allocation alive for any one part, with all that the
 // other parts refer to. So objects share slabs only within a batch, under this
 // invariant: an object stays in a slab only if everything below it was allocated in
-// the same batch, and a batch ends at batchBytes. That is known once the object has
-// been filled. If it turns out otherwise the object moves to an allocation of its own,
-// which is safe because nothing points to it yet.
+// the same batch, and a batch ends at batchBytes. Nor may the target of a pointer be
+// below it: that could refer to the slab in turn, and a finalizer in a cycle never runs.
+// Both are known once the object has been filled. If it turns out otherwise the object
+// moves to an allocation of its own, which is safe because nothing points to it yet.
 
 const (
 	batchBytes = 4 << 10
@@ -44,10 +45,11 @@ func (w *walker) leaveTree() {
 
 // A batch is the allocator of a tree pass.
 type batch struct {
-	number uint64
-	spent  uintptr  // bytes that this batch's objects keep alive
-	slabs  [64]slab // by the ID of their plans
-	inUse  uint64   // a bit for each slab that refers to memory
+	number  uint64
+	targets int      // of pointers, that have pointers themselves
+	spent   uintptr  // bytes that this batch's objects keep alive
+	slabs   [64]slab // by the ID of their plans
+	inUse   uint64   // a bit for each slab that refers to memory
 }
 
 // A slab is an array of one type, from which values are handed out in order.
@@ -125,6 +127,7 @@ func (w *walker) target(p *plan, src unsafe.Pointer) unsafe.Pointer {
 		return p.bulk(src, p.Size)
 	}
 	dst := w.heap.New(&p.Type, 1)
+	w.batch.targets++
 	w.depth++
 	w.execute(p.ops, dst, src)
 	if w.depth--; p.pins {
@@ -162,7 +165,7 @@ func (w *walker) branch(p *plan, src unsafe.Pointer, n int, size uintptr) unsafe
 		return p.bulk(src, size)
 	}
 	var dst unsafe.Pointer
-	s, started := &w.batch.slabs[p.ID%64], w.batch.number
+	s, started, targets := &w.batch.slabs[p.ID%64], w.batch.number, w.batch.targets
 	if !alone {
 		if dst = w.batch.take(s, p, n); dst == nil {
 			dst = w.takeNew(s, p, n)
@@ -189,7 +192,7 @@ func (w *walker) branch(p *plan, src unsafe.Pointer, n int, size uintptr) unsafe
 	if p.pins {
 		w.batch.end()
 	}
-	if w.batch.number == started {
+	if w.batch.number == started && w.batch.targets == targets {
 		s.useful = true
 	} else if inSlab {
 		own := w.heap.New(&p.Type, n)

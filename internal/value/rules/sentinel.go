@@ -30,3 +30,42 @@ func VariableEqualTo(t reflect.Type, v unsafe.Pointer) unsafe.Pointer {
 	}
 	return nil
 }
+
+// Outline returns the bytes of the t at v, with 1 in place of each pointer that is not nil. It is
+// what [FromVariable] needs in another process.
+func Outline(t reflect.Type, v unsafe.Pointer) []byte {
+	outline := make([]byte, t.Size())
+	for _, part := range layout.Parts(t) {
+		if at := unsafe.Add(v, part.Offset); !part.Pointer {
+			layout.CopyBytes(unsafe.Pointer(&outline[part.Offset]), at, part.Size)
+		} else if layout.Load(at) != nil {
+			outline[part.Offset] = 1
+		}
+	}
+	return outline
+}
+
+// FromVariable returns a new t with that outline and the pointers of the variable at v, or nil if
+// the variable does not fit. The sender's value may only have happened to equal some variables of
+// other types, so no more is taken from v than the words that are known to be pointers.
+//
+//go:norace
+//go:nocheckptr
+func FromVariable(t reflect.Type, outline []byte, v unsafe.Pointer) unsafe.Pointer {
+	box := reflect.New(t).UnsafePointer()
+	for _, part := range layout.Parts(t) {
+		to, want := unsafe.Add(box, part.Offset), unsafe.Pointer(&outline[part.Offset])
+		if !part.Pointer {
+			if !image.VariableEquals(uintptr(v)+part.Offset, want, part.Size) {
+				return nil
+			}
+			layout.CopyBytes(to, want, part.Size)
+		} else if outline[part.Offset] == 1 {
+			pointer := *(*unsafe.Pointer)(unsafe.Add(v, part.Offset))
+			if layout.Store(to, pointer); pointer == nil {
+				return nil
+			}
+		}
+	}
+	return box
+}

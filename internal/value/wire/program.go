@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"encoding/binary"
 	"reflect"
 	"unsafe"
 
@@ -117,38 +116,34 @@ func (f *Format) variablesOf(t *wireType, data unsafe.Pointer) []image.Ref {
 	return image.Refs(data)
 }
 
-// nilWords tells which pointers of a boxed error are nil. Such a word may only have happened to
-// equal a variable's, and in another process be a number.
-func nilWords(t *wireType, data unsafe.Pointer) string {
-	var marks []byte
-	for _, part := range layout.Parts(t.Go) {
-		if !t.Direct && part.Pointer && layout.Load(unsafe.Add(data, part.Offset)) == nil {
-			marks = binary.AppendUvarint(marks, uint64(part.Offset))
-		}
-	}
-	return string(marks)
-}
-
 // placeSentinel writes a sentinel by the variables that hold it. The receiver takes its own
 // only if that has the same text, since a variable may also be state, such as a last error.
 func (e *encoder) placeSentinel(t *wireType, data unsafe.Pointer, refs []image.Ref) {
 	e.placeType(t.Go)
 	e.string(standin.Text(t.Box(data).(error)))
-	e.string(nilWords(t, data))
+	if t.Direct || t.sentinels.Held(data) {
+		e.string("")
+	} else { // it is a copy of the variable
+		e.string(string(rules.Outline(t.Go, data)))
+	}
 	e.variables(refs)
 }
 
 // placedSentinel returns nil if this process has no such error.
 func (d *decoder) placedSentinel() error {
 	t := plans.Of(d.placedType())
-	text, nils := d.bytes(), d.bytes()
-	data := d.variable(func(p unsafe.Pointer) bool {
-		return nilWords(t, p) == string(nils) && standin.Text(t.Box(p).(error)) == string(text)
+	text, outline := d.bytes(), d.bytes()
+	var own error
+	d.variable(func(p unsafe.Pointer) bool {
+		if len(outline) > 0 {
+			p = rules.FromVariable(t.Go, outline, p)
+		}
+		if p != nil && standin.Text(t.Box(p).(error)) == string(text) {
+			own = t.Box(p).(error)
+		}
+		return own != nil
 	})
-	if data == nil {
-		return nil
-	}
-	return t.Box(data).(error)
+	return own
 }
 
 // libraryVariable returns the names of p, a pointer in a library's private field, if it has to
