@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/threadpool"
@@ -130,4 +132,65 @@ func TestAnIteratorHearsWhyNoSpareCanRunItsTask(t *testing.T) {
 	require.ErrorContains(t, pull(func(ctx context.Context) (int, error) {
 		return testutil.Must(threadpool.Submit(ctx, p, square, 1, threadpool.WithKey("a"))).Await(ctx)
 	}), "range over the sequence")
+}
+
+func TestASparesOwnWaitsSeeThatItsWorkerIsHeldUp(t *testing.T) {
+	ctx, p := placement{}.start(t, 1)
+	onSpare := func(child func(context.Context, int) (int, error)) (int, error) {
+		return submit(ctx, t, p, func(ctx context.Context, _ int) (int, error) {
+			return inIterator(func() (int, error) { return submit(ctx, t, p, child, 0).Await(ctx) })
+		}, 0).Await(ctx)
+	}
+	assert.Equal(t, 4, testutil.Must(onSpare(func(ctx context.Context, _ int) (int, error) {
+		other, cancel := context.WithCancel(ctx)
+		defer cancel()
+		return testutil.Must(threadpool.Submit(ctx, p, square, 2)).Await(other)
+	})))
+	_, err := onSpare(func(ctx context.Context, _ int) (int, error) {
+		return testutil.Must(threadpool.Submit(ctx, p, square, 2, threadpool.WithKey("a"))).Await(ctx)
+	})
+	require.ErrorIs(t, err, actor.ErrDeadlock)
+}
+
+func TestAnIteratorDoesNotWaitForASpareThatIsNoLongerNeeded(t *testing.T) {
+	var boots atomic.Int32
+	ctx, p := placement{}.start(t, 2, bootloader(func(ctx context.Context) error {
+		if boots.Add(1) > 2 {
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	}))
+	_, release := occupy(ctx, t, p, 1)
+	f := submit(ctx, t, p, func(ctx context.Context, _ int) (int, error) {
+		return inIterator(func() (int, error) { return testutil.Must(threadpool.Submit(ctx, p, square, 2)).Await(ctx) })
+	}, 0)
+	testutil.Until(t, "a spare is booting", func() bool { return boots.Load() == 3 })
+	release()
+	assert.Equal(t, 4, await(ctx, t, f))
+}
+
+func TestAnIteratorInAMapMayWaitForAnotherWorkersKeyOnly(t *testing.T) {
+	at := placement{}
+	ctx, p := at.start(t, 2)
+	keyOf := map[uint64]int{}
+	for key := 0; len(keyOf) < 2; key++ {
+		keyOf[await(ctx, t, testutil.Must(threadpool.Submit(ctx, p, at.workerID, 0, threadpool.WithKey(key))))] = key
+	}
+	for range 20 {
+		var both sync.WaitGroup
+		both.Add(2)
+		require.NoError(t, threadpool.ForEach(ctx, p, upTo(2), transfer.Trust(func(ctx context.Context, i int) error {
+			both.Done()
+			both.Wait()
+			for worker, key := range keyOf {
+				if own := worker == at.id(); i == 0 {
+					_, err := inIterator(func() (int, error) {
+						return testutil.Must(threadpool.Submit(ctx, p, square, 2, threadpool.WithKey(key))).Await(ctx)
+					})
+					assert.Equal(t, own, err != nil, "%v", err)
+				}
+			}
+			return nil
+		})))
+	}
 }

@@ -100,7 +100,9 @@ func (s *Set[T]) wait(ctx context.Context) error {
 	if mode == OnSpareWorker && s.size == 1 {
 		mode = InlineAlways
 	}
-	for !s.Ready() && ctx.Err() == nil {
+	// Of those who are no Caller, only an iterator gains by offers. Finding out costs as much as a few.
+	offers := caller != nil || s.size <= 16 || park.Maker() != 0
+	for offers && !s.Ready() && ctx.Err() == nil {
 		m := s.nextUnoffered()
 		if m == nil {
 			break

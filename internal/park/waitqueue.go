@@ -49,6 +49,12 @@ func (q *WaitQueue) Unattended() bool {
 	return counts >= oneAsleep && counts%oneAsleep == 0
 }
 
+// Members returns how many are asleep or have just been woken.
+func (q *WaitQueue) Members() int {
+	counts := q.counts.Load()
+	return int(counts/oneAsleep + counts%oneAsleep/oneWoken)
+}
+
 // Notify wakes the first member, unless somebody is looking already.
 func (q *WaitQueue) Notify() {
 	if q.Unattended() {

@@ -48,8 +48,9 @@ type Slot struct {
 
 	booted  promise.Outcome // of the first boot
 	exited  promise.Latch
-	serving atomic.Bool // it has its turn among the workers: see roster
-	spare   atomic.Bool // it is a spare, and has yet to start its one task
+	serving atomic.Bool          // it has its turn among the workers: see roster
+	spare   atomic.Bool          // it is a spare, and has yet to start its one task
+	deputy  atomic.Pointer[Slot] // the spare that its iterator is waiting for
 
 	abandoned atomic.Bool // it has been written off
 	returned  returned    // the requests that it has given back, and no other may run
@@ -76,7 +77,12 @@ func (s *Slot) String() string {
 }
 
 // Stuck implements deadlock.Source. A worker elsewhere is in no cycle that can be seen.
-func (s *Slot) Stuck(search *deadlock.Search) bool { return s.caller != nil && s.caller.Stuck(search) }
+func (s *Slot) Stuck(search *deadlock.Search) bool {
+	if deputy := s.deputy.Load(); deputy != nil {
+		return deputy.Stuck(search)
+	}
+	return s.caller != nil && s.caller.Stuck(search)
+}
 
 // Booted reports the outcome of the worker's first boot. Later calls do nothing.
 func (s *Slot) Booted(err error) { s.booted.Settle(err) }

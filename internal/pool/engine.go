@@ -87,7 +87,11 @@ func (e *Engine) Spinner() *park.Spinner { return e.spinner }
 
 // Includes implements queue.Consumer.
 func (e *Engine) Includes(ctx context.Context, c *park.Caller) bool {
-	return e.worker(c) != nil || e.puller(ctx, c) != nil
+	if e.worker(c) != nil {
+		return true
+	}
+	puller, _ := e.puller(ctx, c)
+	return puller != nil
 }
 
 // Bound returns the most tasks that may wait.

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/cloister-go/cloister/internal/await"
-	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
@@ -71,60 +71,79 @@ var errPulled = errors.New("threadpool: an iter.Pull iterator cannot wait for a 
 	"which is pulling it may run; range over the sequence instead, or pin the pool")
 
 // mayBePulled reports whether c, which may be nil, could be an iterator that a worker is pulling.
+// Finding out takes a new goroutine a few microseconds, which it is spared while every worker is idle.
 func (e *Engine) mayBePulled(c *park.Caller) bool {
-	return e.Config.Unpinned && e.Local() && await.MakerOf(c) != 0
+	return e.Config.Unpinned && e.Local() && e.queue.Items.Members() < len(e.slots()) && await.MakerOf(c) != 0
 }
 
-// puller returns the worker that has made the iterator c, or whose task's context it has
-// passed, or nil.
-func (e *Engine) puller(ctx context.Context, c *park.Caller) *Slot {
+// puller returns the worker that has made the iterator c. Failing that, and less surely, it returns
+// one whose task's context c has passed, or nil.
+func (e *Engine) puller(ctx context.Context, c *park.Caller) (puller *Slot, isMaker bool) {
 	if !e.mayBePulled(c) {
-		return nil
+		return nil, false
 	}
 	maker, task := await.MakerOf(c), taskctx.Of(ctx)
 	for _, s := range e.slots() {
-		if running := s.running(); running != nil && (running == task || s.goroutine.Load() == maker) {
-			return s
+		switch running := s.running(); {
+		case running == nil:
+		case s.goroutine.Load() == maker:
+			return s, true
+		case running == task:
+			puller = s
 		}
 	}
-	return nil
+	return puller, false
 }
 
-// lend runs an errand for an iterator as its worker would have, and waits for the end unless ctx
-// ends first. It returns the error of a spare that cannot boot.
-func (e *Engine) lend(ctx context.Context, todo errand) error {
-	s := e.startSpare(todo, false)
-	if s == nil || await.Until(ctx, &s.exited, nil, deadlock.ForChild) != nil {
-		return nil //nolint:nilerr // the iterator's own wait notices that ctx has ended
+// lend has a spare run an errand in place of s, which is pulling the caller. It waits until done is
+// open, the spare has left, or ctx has ended. It returns the error of a spare that cannot boot.
+func (s *Slot) lend(ctx context.Context, todo errand, done *promise.Latch) error {
+	spare := s.Engine.startSpare(todo, false)
+	if spare == nil {
+		return nil
 	}
-	return s.booted.Err()
+	s.deputy.Store(spare)
+	defer s.deputy.CompareAndSwap(spare, nil)
+	spare.recheck() // it may be waiting for s already
+
+	ends := await.NewSet[*Slot](await.InlineAlways)
+	defer ends.Close()
+	ends.Add(done, nil, nil)
+	ends.Add(&spare.exited, nil, spare)
+	if first, _ := ends.Next(ctx); first == spare { // the iterator's own wait notices if ctx has ended
+		return spare.booted.Err()
+	}
+	if done.Ready() && !spare.booted.Ready() {
+		spare.worker.Halt(ErrCanceled)
+	}
+	return nil
 }
 
 // offerPulled is offer for a waiter that is no worker of the pool.
 func offerPulled(ctx context.Context, t job, c *park.Caller, mode await.Mode) {
 	e := t.base().engine
-	puller := e.puller(ctx, c)
+	puller, isMaker := e.puller(ctx, c)
 	if puller == nil {
 		return
 	}
 	if o := t.base().order(); o.bound() {
-		if e.queue.nextFor(o, puller) != nil {
+		if isMaker && e.queue.nextFor(o, puller) != nil {
 			withdraw(t, errPulled)
 		}
 		return
 	}
 	if e.letIdleWorkersStart(t); mode == await.OnSpareWorker {
 		e.startSpare(t, true)
-	} else if err := e.lend(ctx, t); err != nil {
+	} else if err := puller.lend(ctx, t, &t.outcome().Latch); err != nil {
 		withdraw(t, err)
 	}
 }
 
 // offerPulled is Offer for a waiter that is no worker of the pool.
 func (b *Batch) offerPulled(ctx context.Context, c *park.Caller) {
-	if e := b.engine; e.puller(ctx, c) != nil {
-		e.letIdleWorkersStart(b)
-		if err := e.lend(ctx, b); err != nil {
+	if puller, _ := b.engine.puller(ctx, c); puller != nil {
+		b.engine.letIdleWorkersStart(b)
+		if err := puller.lend(ctx, b, &b.done.Latch); err != nil {
 			b.abort(err)
 		}
 	}
