@@ -1,6 +1,7 @@
 package actor
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -50,8 +51,9 @@ type node struct {
 
 // rare is the state that most actors never need.
 type rare struct {
-	awaited  *node // the child that it is waiting to see stop
-	reported bool  // a descendant has sent to it since it was closed
+	awaited   *node     // the child that it is waiting to see stop
+	reported  bool      // a descendant has sent to it since it was closed
+	graceEnds time.Time // see drainWithin
 
 	cause    error // the failure that stops it
 	lastFail error // the failure that restarts it
@@ -90,7 +92,7 @@ type typed interface {
 	// push queues fn as a task, unless mode refuses it.
 	push(fn func(), mode queue.Mode)
 	// awaitMessage sleeps until there may be one, which it takes source to bring about.
-	awaitMessage(source deadlock.Source)
+	awaitMessage(ctx context.Context, source deadlock.Source)
 	// actor returns the instance, or nil.
 	actor() any
 	// request describes the message that Receive has.

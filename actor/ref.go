@@ -76,6 +76,12 @@ func (r *Ref[M, R]) Ask(ctx context.Context, msg M) (reply R, err error) {
 	if err = d.future.Wait(ctx); err == nil {
 		return d.future.Result()
 	}
+	if errors.Is(err, ErrDeadlock) && r.process.recall(ctx, d) {
+		if errors.Is(d.future.Err(), context.Canceled) {
+			return reply, err
+		}
+		return d.future.Result()
+	}
 	d.Cancel(err)
 	await.Outlast(&d.future.Latch, nil)
 	if outcome := d.future.Err(); outcome != nil && !errors.Is(outcome, err) {

@@ -62,6 +62,13 @@ func (p *process[M, R]) sendRemote(ctx context.Context, msg M, d *delivery[R], b
 	return p.target().Send(ctx, out, block)
 }
 
+// recall takes back a request that is in a cycle and elsewhere, and reports whether it then got an
+// outcome. If the asker went on at once, that could free the receiver before it had heard.
+func (p *process[M, R]) recall(ctx context.Context, d *delivery[R]) bool {
+	return p.target() != nil && p.target().Recall((*localRequest[R])(d)) &&
+		await.Until(ctx, &d.future.Latch, nil, deadlock.ForReply) == nil
+}
+
 func typedIn(m *mailbox.Mailbox) mailbox.Handler {
 	if m == nil {
 		return nil

@@ -2,6 +2,7 @@ package actor
 
 import (
 	"reflect"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/promise"
@@ -22,13 +23,13 @@ func (r *Ref[M, R]) asActor() remoteref.Actor {
 	return (*untypedRef[M, R])(r)
 }
 
-func (r *untypedRef[M, R]) Ref() any                 { return (*Ref[M, R])(r) }
-func (r *untypedRef[M, R]) Target() remoteref.Target { return r.process.target() }
-func (r *untypedRef[M, R]) MailboxSize() int         { return r.process.capacity() }
-func (r *untypedRef[M, R]) Drain()                   { r.process.drain() }
-func (r *untypedRef[M, R]) Abort(cause error)        { r.process.abort(cause) }
-func (r *untypedRef[M, R]) Node() *deadlock.Node     { return &r.process.box.Caller().Node }
-func (r *untypedRef[M, R]) Done() *promise.Outcome   { return &r.process.done }
+func (r *untypedRef[M, R]) Ref() any                  { return (*Ref[M, R])(r) }
+func (r *untypedRef[M, R]) Target() remoteref.Target  { return r.process.target() }
+func (r *untypedRef[M, R]) MailboxSize() int          { return r.process.capacity() }
+func (r *untypedRef[M, R]) Drain(grace time.Duration) { r.process.drainWithin(grace) }
+func (r *untypedRef[M, R]) Abort(cause error)         { r.process.abort(cause) }
+func (r *untypedRef[M, R]) Node() *deadlock.Node      { return &r.process.box.Caller().Node }
+func (r *untypedRef[M, R]) Done() *promise.Outcome    { return &r.process.done }
 
 func (r *untypedRef[M, R]) Accept(in *remoteref.Incoming) bool {
 	p, origin := &r.process, in.Context
@@ -81,4 +82,8 @@ func (a remoteAsker[R]) answer(reply any, err error) bool {
 }
 
 func (remoteAsker[R]) replyType() reflect.Type { return reflect.TypeFor[R]() }
-func (remoteAsker[R]) handTo(*duty) *duty      { return nil }
+
+func (a remoteAsker[R]) handTo(to *duty) *duty {
+	a.PassedOn(to != nil)
+	return nil
+}

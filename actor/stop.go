@@ -3,6 +3,7 @@ package actor
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/deadlock"
@@ -35,10 +36,33 @@ func (n *node) drain() {
 	}
 }
 
+// drainWithin is drain, but first allows grace for what the actor has left unfinished.
+func (n *node) drainWithin(grace time.Duration) {
+	n.mu.Lock()
+	n.more().graceEnds = time.Now().Add(grace)
+	n.mu.Unlock()
+	n.drain()
+}
+
+// inGrace reports whether a graceful stop is to wait for a stash, a callback or a Reply.
+func (n *node) inGrace() bool {
+	n.mu.Lock()
+	allowed := n.rare != nil && !n.abrupt && time.Now().Before(n.rare.graceEnds)
+	n.mu.Unlock()
+	return allowed && (n.agenda != nil && len(n.agenda.stash) > 0 || n.box.HasPending())
+}
+
+// gracePoll is how often that is asked, since nothing tells an actor that its Reply has been given.
+const gracePoll = 10 * time.Millisecond
+
 // windDown takes the next step of a graceful stop, when the mailbox is closed and empty.
 func (n *node) windDown() {
 	if a := n.agenda; a != nil && a.stopping != nil {
-		n.typed().awaitMessage(a.stopping)
+		n.typed().awaitMessage(context.Background(), a.stopping)
+	} else if n.inGrace() {
+		ctx, cancel := context.WithTimeout(context.Background(), gracePoll)
+		defer cancel()
+		n.typed().awaitMessage(ctx, nil)
 	} else if !n.stopNextChild() && n.typed().Len() == 0 { // a child may have reported and gone
 		n.box.Stop()
 	}
@@ -94,9 +118,9 @@ func (n *node) nextToStop() *node {
 }
 
 // awaitMessage implements typed.
-func (p *process[M, R]) awaitMessage(source deadlock.Source) {
+func (p *process[M, R]) awaitMessage(ctx context.Context, source deadlock.Source) {
 	// However it ends, the turn looks again.
-	_ = p.queue.Items.Sleep(context.Background(), p.box.Caller(), (*anyMessage[M, R])(p), source, deadlock.ForChild, false)
+	_ = p.queue.Items.Sleep(ctx, p.box.Caller(), (*anyMessage[M, R])(p), source, deadlock.ForChild, false)
 }
 
 type anyMessage[M, R any] process[M, R]

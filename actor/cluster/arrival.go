@@ -96,7 +96,7 @@ func (s *session) receive(kind transport.Kind, c *channel, body []byte) error {
 func (s *session) admit(a *arrival) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.muted {
+	if s.muted || s.leaving {
 		return false
 	}
 	if s.unhandled++; a.asker != nil {
@@ -120,7 +120,7 @@ func (a *arrival) offer(to remoteref.Actor) bool {
 	case recTell, recAsk:
 		return to.Accept(&a.Incoming)
 	case recStop:
-		to.Drain()
+		to.Drain(0)
 	case recStopNow:
 		to.Abort(nil)
 	default:

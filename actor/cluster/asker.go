@@ -10,10 +10,11 @@ import (
 
 // A remoteAsker stands for a request or a Reply on another member. It is a remoteref.RemoteAsker.
 type remoteAsker struct {
-	session *session
-	id      uint64
-	endless bool // it watches an actor that may outlive the member
-	ready   atomic.Bool
+	session  *session
+	id       uint64
+	endless  bool // it watches an actor that may outlive the member
+	ready    atomic.Bool
+	passedOn atomic.Bool
 
 	// These are nil for a Reply.
 	cancel  context.CancelCauseFunc // ends the handler's context
@@ -21,7 +22,8 @@ type remoteAsker struct {
 	release context.CancelFunc // stops the deadline's timer; nil if there is none
 }
 
-func (a *remoteAsker) Ready() bool { return a.ready.Load() }
+func (a *remoteAsker) PassedOn(is bool) { a.passedOn.Store(is) }
+func (a *remoteAsker) Ready() bool      { return a.ready.Load() }
 
 func (a *remoteAsker) Answer(reply any, err error) bool {
 	if a.ready.Swap(true) {

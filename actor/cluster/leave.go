@@ -11,8 +11,9 @@ import (
 
 // Leave hands the member's actors over to the others, and then leaves the cluster. Each actor
 // handles the messages that it has accepted and stops, and later ones wait for its next
-// instance. The messages that this member has sent are handled too, and answers that are still
-// due either way get one timeout to arrive.
+// instance. One that has a stash, a callback or a Reply outstanding first gets one timeout to
+// finish with those. The messages that this member has sent are handled too, and answers that
+// are still due either way get one timeout to arrive.
 //
 // If ctx ends first, the member stops at once as if it had died, and Leave returns ctx's error.
 // Otherwise it returns [Member.Err]. It may be repeated.
@@ -47,6 +48,10 @@ func (m *Member) drain() {
 	// Each peer hangs up on reading the goodbye. To hang up first could discard it.
 	farewells, cancel := context.WithTimeout(m.ctx, m.cfg.Timeout)
 	defer cancel()
+	for _, s := range m.sessions() {
+		s.stopAdmitting()
+	}
+	m.waitWhile(farewells, func() bool { return slices.ContainsFunc(m.sessions(), (*session).hasUnhandled) })
 	m.change(func() { m.self.status = left })
 	for _, s := range m.sessions() {
 		s.sayGoodbye()

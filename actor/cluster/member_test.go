@@ -14,6 +14,7 @@ import (
 
 	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/actor/cluster"
+	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/threadpool/remote"
@@ -122,6 +123,44 @@ func TestLeaveDrainsFirst(t *testing.T) {
 	assert.NoError(t, receive(s, told).Cause)
 	assert.NoError(t, leaver.Leave(s.ctx))
 	assert.ErrorIs(t, kind.Ref(leaver, "a").Tell(s.ctx, 0), cluster.ErrUnavailable)
+}
+
+func TestAHandoverWaitsForWhatAnActorHasLeftUnfinished(t *testing.T) {
+	s := newStage(t)
+	s.timeout = 20 * time.Second
+	loaded, loading := future.New[int]()
+	stashed := make(chan struct{}, 1)
+	kind := cluster.NewKind("loader", transfer.Trust(func(ctx context.Context, _ string) (actor.Actor[string, int], error) {
+		value := 0
+		return actor.Func[string, int](func(ctx context.Context, msg string) (int, error) {
+				switch {
+				case value != 0:
+					return value, nil
+				case msg == "stash":
+					stashed <- struct{}{}
+					return 0, actor.Stash(ctx)
+				}
+				reply := testutil.Must(actor.Defer[int](ctx))
+				go func() { assert.NoError(t, reply.Complete(testutil.Must(loaded.Await(s.ctx)))) }()
+				return 0, nil
+			}), actor.Reenter(ctx, loaded, func(ctx context.Context, v int, _ error) {
+				value = v
+				assert.NoError(t, actor.UnstashAll(ctx))
+			})
+	}), actor.WithoutPinning())
+	leaver, client := s.join(kind, whereabouts), s.join()
+	ref := kind.Ref(client, "a")
+	asks := []*future.Future[int]{testutil.Must(ref.Request(s.ctx, "defer")), testutil.Must(ref.Request(s.ctx, "stash"))}
+	receive(s, stashed)
+
+	heir := s.join(kind, whereabouts)
+	id := s.idOn(leaver)
+	left := make(chan error)
+	go func() { left <- leaver.Leave(s.ctx) }()
+	testutil.Until(t, "the handover has begun", func() bool { return testutil.Must(whereabouts.Ref(client, id).Ask(s.ctx, 0)) == heir.Address() })
+	require.NoError(t, loading.Complete(7))
+	assert.Equal(t, []int{7, 7}, testutil.Must(future.All(s.ctx, asks...)))
+	require.NoError(t, receive(s, left))
 }
 
 func TestLeaveGivesUpWithItsContext(t *testing.T) {

@@ -74,6 +74,7 @@ type request struct {
 	endless  bool   // it is a watch
 	session  atomic.Pointer[session]
 	settled  atomic.Bool
+	recalled atomic.Bool
 	gaveUp   park.Link
 	unfollow atomic.Pointer[func() bool]
 }
@@ -94,9 +95,15 @@ func (r *request) Wake() { r.giveUp(context.Canceled) }
 
 func (r *request) giveUp(cause error) {
 	if !r.settled.Load() && r.settle(nil, cause) {
-		if s := r.session.Load(); s != nil {
-			s.send(transport.Cancel, r.id, nil)
-		}
+		r.recall()
+	}
+}
+
+// recall tells the receiver that the request is not wanted. That answers at once.
+func (r *request) recall() {
+	r.recalled.Store(true)
+	if s := r.session.Load(); s != nil {
+		s.send(transport.Cancel, r.id, nil)
 	}
 }
 
@@ -160,7 +167,7 @@ func (s *session) post(channel uint64, msg *message) bool {
 		s.expect(r)
 	}
 	s.add(msg.kind, channel, head, msg.value)
-	if msg.request != nil && msg.request.settled.Load() { // it was given up before it had a session to tell
+	if msg.request != nil && msg.request.recalled.Load() { // before it had this session to tell
 		s.add(transport.Cancel, msg.id, nil, nil)
 	}
 	return true

@@ -5,7 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"hash/fnv"
-	"slices"
+	"sync/atomic"
 
 	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/park"
@@ -19,13 +19,15 @@ import (
 // sees what that actor is waiting for. If it is a request that another route still holds, or room in
 // one, the probe goes on by that route. One that comes back to its own route has been round a cycle.
 //
-// A probe is no snapshot, so a wait is cut short only when two in a row have met the same messages:
+// A probe is no snapshot, so it proves a cycle only when two in a row have met the same messages:
 // those were all unhandled at one time, between the two. Only the probe of the cycle's first route
-// gets all the way round, so just one wait gives way.
+// gets all the way round. It then goes round once more, as far as the wait that is missed least.
 type probe struct {
-	origin routeMark
-	path   uint64 // a hash of the messages that it has met
-	hops   uint64
+	origin  routeMark
+	request uint64        // that the last waiter is waiting for; 0 for room, or if that is unknown
+	path    uint64        // a hash of the messages that it has met
+	lowest  deadlock.Rank // of the waits that it has met
+	hops    uint64
 }
 
 // maxHops ends a probe that has entered a cycle from outside.
@@ -33,22 +35,16 @@ const maxHops = 1000
 
 // A routeMark names a route by its oldest message, and orders routes.
 type routeMark struct {
-	hasRoom uint64 // 0 sorts first, since a wait for room does least harm in giving way
-	member  string
-	oldest  uint64
+	member string
+	oldest uint64
 }
 
-func (a routeMark) compare(b routeMark) int {
-	return cmp.Or(cmp.Compare(a.hasRoom, b.hasRoom), cmp.Compare(a.member, b.member), cmp.Compare(a.oldest, b.oldest))
-}
-
-// mark is called with mu held, while a message is on the channel.
-func (r *route) mark() routeMark {
-	m := routeMark{member: r.member.Address(), oldest: r.backlog[0].id}
-	if r.window.Len() < r.window.Limit() {
-		m.hasRoom = 1
-	}
-	return m
+// probing is what a route keeps for probes. The route's mu guards all but overflowing.
+type probing struct {
+	oldestAtTick uint64
+	returned     probe // the last that came back
+	// overflowing has waited for room in a cycle, and need not again until a message has been handled.
+	overflowing atomic.Pointer[deadlock.Node]
 }
 
 // probeIfStalled is called at each tick.
@@ -58,80 +54,133 @@ func (r *route) probeIfStalled() {
 	if r.sent == 0 {
 		return
 	}
-	mark := r.mark()
-	if mark.oldest == r.oldestAtTick {
-		r.sendProbe(probe{origin: mark})
+	oldest := r.backlog[0].id
+	if oldest == r.oldestAtTick {
+		r.sendProbe(recProbe, probe{origin: routeMark{r.member.Address(), oldest}, request: r.returned.request, lowest: deadlock.ForChild})
 	}
-	r.oldestAtTick = mark.oldest
+	r.oldestAtTick = oldest
 }
 
 // sendProbe is called with mu held.
-func (r *route) sendProbe(p probe) {
-	body := transport.AppendString(nil, p.origin.member)
-	for _, n := range []uint64{p.origin.hasRoom, p.origin.oldest, p.path, p.hops} {
+func (r *route) sendProbe(kind transport.Kind, p probe) { r.session.send(kind, 0, p.encode(r.to)) }
+
+func (p probe) encode(to actorID) []byte {
+	body := transport.AppendString(to.append(nil), p.origin.member)
+	for _, n := range []uint64{p.origin.oldest, p.request, p.path, uint64(p.lowest), p.hops} {
 		body = transport.AppendNumber(body, n)
 	}
-	r.session.send(recProbe, r.channel, body)
+	return body
 }
 
-func (s *session) receiveProbe(c *channel, f *transport.Fields) {
-	var p probe
-	p.origin.member = string(f.Bytes())
-	p.origin.hasRoom, p.origin.oldest, p.path, p.hops = f.Number(), f.Number(), f.Number(), f.Number()
-	if c == nil || p.hops >= maxHops {
+// relayProbe follows a message that waits here for the actor's old instance to stop elsewhere.
+func (m *Member) relayProbe(kind transport.Kind, id actorID, p probe) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p.request, p.hops = 0, p.hops+1
+	for _, holder := range m.peers {
+		if s := holder.session.Load(); s != nil && holder.holds[id] {
+			s.send(kind, 0, p.encode(id))
+		}
+	}
+}
+
+func (s *session) receiveProbe(kind transport.Kind, f *transport.Fields) {
+	id := parseActorID(f)
+	p := probe{routeMark{string(f.Bytes()), f.Number()}, f.Number(), f.Number(), deadlock.Rank(f.Number()), f.Number()}
+	s.mu.Lock()
+	asker := s.askers[p.request]
+	s.mu.Unlock()
+	if p.hops >= maxHops || asker != nil && asker.passedOn.Load() {
 		return
 	}
-	to := c.exported
-	if known, ok := s.member.slots.Load(c.to); ok {
+	to := s.member.exports.find(id)
+	if known, ok := s.member.slots.Load(id); ok {
 		to = known.(*slot).running()
 	}
 	if to == nil {
+		s.member.relayProbe(kind, id, p)
 		return
 	}
-	if exit, ok := deadlock.Trace[awaited](to.Node()); ok && exit.To.passOn(p) {
+	switch exit, ok := deadlock.Trace[awaited](to.Node()); {
+	case !ok:
+	case kind == recCycle && exit.Rank <= p.lowest:
+		if exit.Rank == deadlock.ForRoom && exit.To.request == 0 {
+			exit.To.route.overflowing.Store(exit.Victim())
+		}
 		exit.Cut(exit.To.route)
+	default:
+		p.lowest = min(p.lowest, exit.Rank)
+		exit.To.passOn(kind, p)
 	}
 }
 
-// awaited is a message that has to be handled for a wait to end.
+// awaited is what a wait needs of a route: an answer to a request or, for 0, room.
 type awaited struct {
-	route *route
-	id    uint64
+	route   *route
+	request uint64
 }
 
-// passOn sends p after the message. It reports true instead if p has proved a cycle.
-func (a awaited) passOn(p probe) (cycle bool) {
+func (a awaited) passOn(kind transport.Kind, p probe) {
 	r := a.route
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.sent == 0 {
-		return false
+		return
 	}
-	path := fnv.New64a()
-	_ = binary.Write(path, binary.LittleEndian, []uint64{p.path, a.id}) // a hash takes any input
-	p.path, p.hops = path.Sum64(), p.hops+1
-	switch order := p.origin.compare(r.mark()); {
+	oldest, path := r.backlog[0].id, fnv.New64a()
+	_ = binary.Write(path, binary.LittleEndian, []uint64{p.path, oldest, a.request}) // a hash takes any input
+	p.request, p.path, p.hops = a.request, path.Sum64(), p.hops+1
+	switch order := cmp.Or(cmp.Compare(p.origin.member, r.member.Address()), cmp.Compare(p.origin.oldest, oldest)); {
 	case order < 0:
-		r.sendProbe(p)
-	case order == 0:
-		cycle, r.lastPath = p.path == r.lastPath, p.path
+		r.sendProbe(kind, p)
+	case order > 0 || kind == recCycle:
+	case p != r.returned:
+		r.returned = p
+	default:
+		r.returned, p.hops = probe{}, 0
+		r.sendProbe(recCycle, p)
 	}
-	return cycle
 }
 
 // Stuck implements remoteref.Target. A nil asker stands for a sender that waits for room.
 func (r *route) Stuck(search *deadlock.Search, asker remoteref.LocalAsker) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	i := slices.IndexFunc(r.backlog[:r.sent], func(msg *message) bool {
-		return asker == nil || msg.request != nil && msg.request.asker == asker
-	})
-	return i >= 0 && search.Leave(awaited{r, r.backlog[i].id})
+	if asker == nil {
+		return r.sent > 0 && search.Leave(awaited{r, 0})
+	}
+	request := r.requestOf(asker)
+	return request != nil && request.session.Load() != nil && search.Leave(awaited{r, request.id})
+}
+
+// requestOf returns nil if the request has been handled. mu is held.
+func (r *route) requestOf(asker remoteref.LocalAsker) *request {
+	for _, msg := range r.backlog {
+		if msg.request != nil && msg.request.asker == asker {
+			return msg.request
+		}
+	}
+	return nil
+}
+
+// Recall implements remoteref.Target.
+func (r *route) Recall(asker remoteref.LocalAsker) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	request := r.requestOf(asker)
+	if request != nil {
+		request.recall()
+	}
+	return request != nil
 }
 
 // elsewhere is the consumer of a route's window. It is too far away to spin for.
 type elsewhere struct{ route *route }
 
-func (e elsewhere) Stuck(s *deadlock.Search) bool             { return s.Tracing() && e.route.Stuck(s, nil) }
-func (elsewhere) Includes(context.Context, *park.Caller) bool { return false }
-func (elsewhere) Spinner() *park.Spinner                      { return nil }
+func (e elsewhere) Stuck(s *deadlock.Search) bool { return s.Tracing() && e.route.Stuck(s, nil) }
+
+func (e elsewhere) Includes(_ context.Context, c *park.Caller) bool {
+	return c != nil && e.route.overflowing.Load() == &c.Node
+}
+
+func (elsewhere) Spinner() *park.Spinner { return nil }

@@ -24,12 +24,13 @@ const (
 	recState     // number: the hash of the sender's view; body: its status
 	recHold      // body: an actor that the sender is stopping, which must not start elsewhere yet
 	recRelease   // body: one that has now stopped
+	recProbe     // body: a probe
+	recCycle     // body: one that has proved a cycle
 	recGoodbye   // the last; number 1 says that no message is unaccounted for
 
 	// The number of the rest is a channel: the messages from one member to one actor.
 	recOpen  // body: the actor, and the fingerprint of its types
 	recClose // nothing is under way on it
-	recProbe // body: a probe
 
 	// Messages. The body is an id, a context and the value, if any. All but a Tell are requests,
 	// and the id also numbers the answer.

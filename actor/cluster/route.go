@@ -38,7 +38,7 @@ type route struct {
 	used         bool      // since the last tick
 	stalledSince time.Time // zero unless it is in Member.stalled
 
-	oldestAtTick, lastPath uint64 // see probe.go
+	probing
 
 	life    *promise.Outcome // of the instance that was last watched
 	stopped error            // set once an exported actor is known to have stopped
@@ -154,6 +154,9 @@ func (r *route) finish(i int, err error) {
 	}
 	if msg.kind == recTell || msg.kind == recAsk {
 		r.window.TryPop(new(struct{}))
+	}
+	if r.overflowing.Load() != nil {
+		r.overflowing.Store(nil)
 	}
 	if err != nil {
 		msg.fail(r, err)

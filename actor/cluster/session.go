@@ -36,6 +36,7 @@ type session struct {
 	mu          sync.Mutex // guards the rest
 	out         transport.Outbox
 	muted       bool // it sends and accepts nothing more
+	leaving     bool // it accepts no more messages, which the goodbye will say were not delivered
 	closed      bool
 	lastChannel uint64
 	channels    map[uint64]*route       // this member's
@@ -156,8 +157,8 @@ func (s *session) handle(h transport.Header, body []byte) error {
 		s.inbound[h.Number] = s.member.openChannel(h.Number, parseActorID(&f), string(f.Bytes()))
 	case recClose:
 		delete(s.inbound, h.Number)
-	case recProbe:
-		s.receiveProbe(s.inbound[h.Number], &f)
+	case recProbe, recCycle:
+		s.receiveProbe(h.Kind, &f)
 	case recHold, recRelease:
 		s.member.setHold(s, parseActorID(&f), h.Kind == recHold)
 	case recState:
@@ -191,6 +192,13 @@ var (
 	// errAllAccountedFor adds that the peer has taken no message which it has not acknowledged.
 	errAllAccountedFor = fmt.Errorf("%w", errGoodbye)
 )
+
+// stopAdmitting comes before sayGoodbye, so that no late message is still being bounced by then.
+func (s *session) stopAdmitting() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.leaving = true
+}
 
 func (s *session) sayGoodbye() {
 	s.mu.Lock()
@@ -249,12 +257,15 @@ func (s *session) routes() []*route {
 	return slices.Collect(maps.Values(s.channels))
 }
 
+func (s *session) hasUnhandled() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.unhandled > 0
+}
+
 // hasMessages reports whether a message in either direction is still to be handled.
 func (s *session) hasMessages() bool {
-	s.mu.Lock()
-	unhandled := s.unhandled
-	s.mu.Unlock()
-	return unhandled > 0 || slices.ContainsFunc(s.routes(), (*route).busy)
+	return s.hasUnhandled() || slices.ContainsFunc(s.routes(), (*route).busy)
 }
 
 // hasRequests reports whether an answer is due in either direction. A watch may last for ever,

@@ -177,7 +177,7 @@ func (m *Member) handOver(v *view) {
 			if s.queue, s.untried = nil, false; s.instance != nil && !s.held {
 				s.held = true
 				m.broadcast(recHold, s.id)
-				s.instance.Drain()
+				s.instance.Drain(m.cfg.Timeout)
 			}
 		})
 	}

@@ -218,6 +218,9 @@ func (c *Callback) Cancel() Task {
 	return c.take()
 }
 
+// HasPending reports whether a callback has yet to run.
+func (t *Turn) HasPending() bool { return t.first(&t.pending) != nil || t.first(&t.due) != nil }
+
 // Close drops the callbacks that have not run.
 func (t *Turn) Close(why error) {
 	for _, l := range []*park.List{&t.pending, &t.due} {

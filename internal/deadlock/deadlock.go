@@ -151,7 +151,8 @@ func (n *Node) breakCycles(w *Wait, patient bool) {
 		// one time, between them.
 		breaking.Lock()
 		if second := search(n); second != nil && slices.Equal(first.stuck, second.stuck) {
-			second.cutOne()
+			victim := second.victim()
+			victim.cut(second.cycleFrom(victim.node))
 		}
 		breaking.Unlock()
 	}
@@ -164,21 +165,17 @@ func (w *Wait) rank() Rank {
 	return w.Rank
 }
 
-// cutOne ends the wait that is missed least.
-func (s *Search) cutOne() {
-	victim := slices.MinFunc(s.stuck, func(a, b sleeper) int { return cmp.Compare(a.wait.rank(), b.wait.rank()) })
-	if victim.wait.rank() == forHelp {
-		victim.cut(ErrHelp)
-	} else {
-		victim.cut(cycleError(s.cycleFrom(victim.node)))
+// victim returns the wait that is missed least.
+func (s *Search) victim() sleeper {
+	return slices.MinFunc(s.stuck, func(a, b sleeper) int { return cmp.Compare(a.wait.rank(), b.wait.rank()) })
+}
+
+// cut ends a wait that is in the given cycle.
+func (s sleeper) cut(cycle string) {
+	verdict := ErrHelp
+	if s.wait.rank() != forHelp {
+		verdict = fmt.Errorf("%w: %s each wait for the next; have one of them not wait, with Tell or future.Then", Err, cycle)
 	}
-}
-
-func cycleError(cycle string) error {
-	return fmt.Errorf("%w: %s each wait for the next; have one of them not wait, with Tell or future.Then", Err, cycle)
-}
-
-func (s sleeper) cut(verdict error) {
 	s.wait.verdict.Store(&verdict)
 	s.wait.Waker.Wake()
 }

@@ -30,12 +30,11 @@ type findings struct {
 	stuck []sleeper       // in the order met
 	next  map[*Node]*Node // for each node met, one that it is stuck on
 	free  map[*Node]bool
-	at    sleeper // the wait that is being followed
+	at    *Node // the node whose wait is being followed
 
 	// See trace.go.
 	tracing bool
 	exit    any
-	exiting sleeper
 }
 
 type sleeper struct {
@@ -138,8 +137,8 @@ func (s *Search) visit(n *Node, w *Wait) bool {
 	if _, met := s.next[n]; met {
 		s.closed = s.closed || n == s.origin
 	} else {
-		s.next[n], s.at = n, sleeper{n, w}
-		s.stuck = append(s.stuck, s.at)
+		s.next[n], s.at = n, n
+		s.stuck = append(s.stuck, sleeper{n, w})
 		stuck := w.Source.Stuck(s)
 		if s.at = from; !stuck {
 			s.free[n] = true
@@ -147,7 +146,7 @@ func (s *Search) visit(n *Node, w *Wait) bool {
 			return false
 		}
 	}
-	s.next[from.node] = n
+	s.next[from] = n
 	return true
 }
 

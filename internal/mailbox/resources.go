@@ -75,6 +75,12 @@ func (m *Mailbox) Adopt(o *resolver.Ownership) {
 	m.states = append(m.states, o)
 }
 
+// HasPending reports whether CloseResources would drop a callback or abandon a State.
+func (m *Mailbox) HasPending() bool {
+	return m.resources != nil && (m.callbacks != nil && m.callbacks.HasPending() ||
+		slices.ContainsFunc(m.states, func(o *resolver.Ownership) bool { return !o.Discharged() }))
+}
+
 // CloseResources closes the locals, newest first, and then drops the callbacks and abandons
 // the States.
 func (m *Mailbox) CloseResources() {

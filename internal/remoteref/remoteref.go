@@ -9,6 +9,7 @@ package remoteref
 import (
 	"context"
 	"reflect"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/promise"
@@ -29,6 +30,9 @@ type Target interface {
 	Err() error
 	// Stuck is that of a deadlock.Source, for a search that is tracing and a request that was sent.
 	Stuck(search *deadlock.Search, asker LocalAsker) bool
+	// Recall has a request end at once, and not be handled if it has not started. It reports false
+	// if it is too late for that.
+	Recall(asker LocalAsker) bool
 	// Local returns the actor's own *actor.Ref if it happens to run here, or else nil.
 	Local() any
 	String() string
@@ -55,6 +59,8 @@ type LocalAsker interface {
 type RemoteAsker interface {
 	// Answer sends a *R or an error, and reports whether the asker was still waiting.
 	Answer(reply any, err error) bool
+	// PassedOn says whether the answer is now to come from other than the handler that was asked.
+	PassedOn(is bool)
 	// Ready reports whether it waits no more.
 	Ready() bool
 }
@@ -83,8 +89,9 @@ type Actor interface {
 	MailboxSize() int
 	// Accept puts m in the mailbox, even a full one, unless the actor is stopping.
 	Accept(m *Incoming) bool
-	// Drain and Abort are Stop and StopNow without the wait.
-	Drain()
+	// Drain and Abort are Stop and StopNow without the wait. An actor that has a stash, a callback
+	// or a Reply outstanding gets grace to finish with those.
+	Drain(grace time.Duration)
 	Abort(cause error)
 	Done() *promise.Outcome
 	// Node is the actor as waits see it.
