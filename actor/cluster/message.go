@@ -52,7 +52,9 @@ func (m *message) requests(yield func(*request) bool) {
 func (m *message) takeBack() {
 	m.bounced = true
 	for r := range m.requests {
-		r.withdraw()
+		if r.withdraw(); r.recalled.Load() { // nobody has it to answer the recall
+			r.settle(nil, context.Canceled)
+		}
 	}
 }
 
@@ -167,7 +169,7 @@ func (s *session) post(channel uint64, msg *message) bool {
 		s.expect(r)
 	}
 	s.add(msg.kind, channel, head, msg.value)
-	if msg.request != nil && msg.request.recalled.Load() { // before it had this session to tell
+	if msg.request != nil && msg.request.settled.Load() { // it was given up before it had a session to tell
 		s.add(transport.Cancel, msg.id, nil, nil)
 	}
 	return true

@@ -150,7 +150,7 @@ func (r *route) Stuck(search *deadlock.Search, asker remoteref.LocalAsker) bool 
 		return r.sent > 0 && search.Leave(awaited{r, 0})
 	}
 	request := r.requestOf(asker)
-	return request != nil && request.session.Load() != nil && search.Leave(awaited{r, request.id})
+	return request != nil && r.sent > 0 && search.Leave(awaited{r, request.id})
 }
 
 // requestOf returns nil if the request has been handled. mu is held.
@@ -168,10 +168,11 @@ func (r *route) Recall(asker remoteref.LocalAsker) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	request := r.requestOf(asker)
-	if request != nil {
-		request.recall()
+	if request == nil || request.session.Load() == nil {
+		return false
 	}
-	return request != nil
+	request.recall()
+	return true
 }
 
 // elsewhere is the consumer of a route's window. It is too far away to spin for.

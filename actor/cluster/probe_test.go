@@ -102,21 +102,24 @@ func TestACycleIsBrokenWhileItsActorsAreHandedOver(t *testing.T) {
 	var together sync.WaitGroup
 	together.Add(1) // for the test itself
 	var started testutil.Trail[bool]
-	ask := askTogether(2, &together)
+	const pairs = 20
+	ask := askTogether(2*pairs, &together)
 	kind, _ := newTours(s, func(ctx context.Context, next *actor.Ref[tour, int], rest tour) (int, error) {
 		started.Add(true)
 		return ask(ctx, next, rest)
 	})
 	leaver, client := s.join(kind), s.join()
-	asks := []*future.Future[int]{
-		testutil.Must(kind.Ref(client, "a").Request(s.ctx, tour{"b"})), testutil.Must(kind.Ref(client, "b").Request(s.ctx, tour{"a"})),
+	var asks []*future.Future[int]
+	for i := range 2 * pairs { // a route that is in use already holds the Ask back, and a new one does not
+		from := []*cluster.Member{leaver, client}[i/2%2]
+		asks = append(asks, testutil.Must(kind.Ref(from, fmt.Sprint(i)).Request(s.ctx, tour{fmt.Sprint(i ^ 1)})))
 	}
-	started.Await(t, 2)
+	started.Await(t, 2*pairs)
 	s.join(kind)
 	left := make(chan error)
 	go func() { left <- leaver.Leave(s.ctx) }()
 	together.Done()
-	assert.Equal(t, 1, countDeadlocks(s, asks))
+	assert.Equal(t, pairs, countDeadlocks(s, asks))
 	require.NoError(t, receive(s, left))
 }
 

@@ -30,8 +30,8 @@ type Target interface {
 	Err() error
 	// Stuck is that of a deadlock.Source, for a search that is tracing and a request that was sent.
 	Stuck(search *deadlock.Search, asker LocalAsker) bool
-	// Recall has a request end at once, and not be handled if it has not started. It reports false
-	// if it is too late for that.
+	// Recall has a request end at once, and not be handled if it has not started. It reports false,
+	// and does nothing, unless the receiver holds the request.
 	Recall(asker LocalAsker) bool
 	// Local returns the actor's own *actor.Ref if it happens to run here, or else nil.
 	Local() any
