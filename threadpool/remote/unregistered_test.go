@@ -1,9 +1,13 @@
 package remote_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
+	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
 	"testing"
@@ -152,6 +156,20 @@ func TestAnErrorThatLooksLikeAVariableTakesNothingElseFromIt(t *testing.T) {
 		}, i)
 		assert.Equal(t, want, err)
 	}
+}
+
+func TestLibraryStateThatIsMadeOnFirstUseWorksInAProcessOrIsRefused(t *testing.T) {
+	s := newScene(t).processes(1)
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	testutil.Must(io.WriteString(w, "short enough for the fixed code"))
+	require.NoError(t, w.Close())
+	text, err := call(s, func(_ context.Context, r *gzip.Reader) ([]byte, error) { return io.ReadAll(r) }, testutil.Must(gzip.NewReader(&packed)))
+	require.NoError(t, err)
+	assert.Equal(t, "short enough for the fixed code", string(text))
+
+	_, err = call(s, same[*gob.Encoder], gob.NewEncoder(new(bytes.Buffer)))
+	require.ErrorContains(t, err, "only inside this process")
 }
 
 func TestANodeRunsNoClosureAndLearnsTypesFromSamples(t *testing.T) {

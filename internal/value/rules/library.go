@@ -89,6 +89,8 @@ var library = map[string]map[string]Rule{
 	"crypto/x509":          {"CertPool": refuse(&certPool)},
 	"database/sql":         {"DB": refuse(&service), "Stmt": refuse(&service), "Conn": refuse(&connection), "Tx": refuse(&connection), "Rows": refuse(&connection)},
 	"embed":                {"FS": immutable},
+	"encoding/gob":         {"Encoder": {Local: &localMeaning}}, // it numbers types by this process's registry
+	"expvar":               {"Float": lockLike, "Int": lockLike},
 	"go/types":             {"Basic": interned, "Package": refuse(&typeChecker), "Scope": refuse(&typeChecker), "object": refuse(&typeChecker)},
 	"hash/maphash":         {everyType: {Local: &localMeaning}},
 	"image/color":          {"modelFunc": interned},
@@ -98,7 +100,7 @@ var library = map[string]map[string]Rule{
 	"internal/abi":         {everyType: interned},
 	"internal/sync":        {"Mutex": reset},
 	"iter":                 {"coro": refuse(&iterator)}, // it is declared empty, and stands for the runtime's
-	"log/slog":             {"Logger": concurrent, "Value": {Treatment: LogValue, shape: fieldsAre("_ array, num uint64, any interface")}},
+	"log/slog":             {"Logger": concurrent, "LevelVar": lockLike, "Value": {Treatment: LogValue, shape: fieldsAre("_ array, num uint64, any interface")}},
 	"math/big":             {everyType: trimmed},
 	"net": {
 		"IPConn": refuse(&connection), "TCPConn": refuse(&connection), "TCPListener": refuse(&connection),
@@ -120,7 +122,7 @@ var library = map[string]map[string]Rule{
 	"runtime/trace": {"FlightRecorder": refuse(&runtimeState), "Region": refuse(&runtimeState), "Task": refuse(&runtimeState)},
 	"strings":       {"Builder": resetFields("addr ptr, buf slice", "addr")},
 	"sync": {
-		"Mutex": lock, "RWMutex": lock, "WaitGroup": lock,
+		"Mutex": lock, "RWMutex": lock, "WaitGroup": lock, "rlocker": lock,
 		"Cond": resetFields("noCopy struct, L interface, notify struct, checker uintptr", "notify", "checker"),
 		"Map":  {Treatment: SyncMap},
 		"Pool": resetFields("noCopy struct, local unsafe.Pointer, localSize uintptr, victim unsafe.Pointer, victimSize uintptr, New func",
@@ -143,9 +145,10 @@ var library = map[string]map[string]Rule{
 		"Bool": lockLike, "Duration": lockLike, "Float32": lockLike, "Float64": lockLike,
 		"Int32": lockLike, "Int64": lockLike, "Uint32": lockLike, "Uint64": lockLike, "Uintptr": lockLike,
 	},
-	"golang.org/x/sync/errgroup":  {"Group": lockLike},
-	"golang.org/x/sync/semaphore": {"Weighted": lockLike},
-	"golang.org/x/time/rate":      {"Limiter": lockLike},
+	"golang.org/x/sync/errgroup":     {"Group": lockLike},
+	"golang.org/x/sync/semaphore":    {"Weighted": lockLike},
+	"golang.org/x/sync/singleflight": {"Group": reset}, // nobody would finish the copy's calls
+	"golang.org/x/time/rate":         {"Limiter": lockLike},
 
 	protobufPath + "/internal/filedesc": {everyType: interned},
 	protobufPath + "/internal/impl": {

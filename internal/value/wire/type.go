@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"compress/flate"
 	"fmt"
 	"reflect"
 	"slices"
@@ -95,6 +96,9 @@ var plans rules.Cache[wireType]
 func newWireType(typ reflect.Type) *wireType {
 	t := &wireType{Type: layout.Describe(typ), epoch: rules.Epoch(), code: slices.Index(builtinTypes, typ) + 1}
 	t.fingerprint = sync.OnceValue(func() [16]byte { return fingerprintOf(typ) })
+	if typ.PkgPath() == "compress/flate" {
+		flate.NewReader(nil) // this fills in a table that a decoded reader needs
+	}
 	return t
 }
 
