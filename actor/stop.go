@@ -140,9 +140,19 @@ func (p *process[M, R]) admitReport(ctx context.Context, e envelope[M, R]) bool 
 	if r := p.more(); !r.reported {
 		// Reports could keep the mailbox from ever being empty.
 		r.reported = true
-		p.push(func() { p.stopNextChild() }, queue.Continued)
+		p.push(p.stopDespiteReports, queue.Continued)
 	}
 	return p.queue.TryPush(e, queue.Continued) == nil
+}
+
+func (n *node) stopDespiteReports() {
+	if !n.inGrace() {
+		n.stopNextChild()
+		return
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.more().reported = false // so that the next report asks again
 }
 
 // isAbove reports whether other, which may be nil, is a descendant of n.

@@ -72,7 +72,7 @@ func (s *session) receive(kind transport.Kind, c *channel, body []byte) error {
 		a.Context, a.asker.cancel = context.WithCancelCause(ctx)
 		a.Asker = a.asker
 	}
-	if c.to.exported() && s.member.draining.Load() || !s.admit(a) {
+	if !s.admit(a) {
 		return nil // the goodbye will say that it was not delivered
 	}
 
@@ -80,6 +80,8 @@ func (s *session) receive(kind transport.Kind, c *channel, body []byte) error {
 		err = a.decode(value)
 	}
 	switch {
+	case c.to.exported() && s.member.draining.Load():
+		a.refuse(fmt.Errorf("%w to %s: %w", ErrUnavailable, c.to, c.to.stoppedError(ErrMemberLost)))
 	case c.to.exported() && c.exported == nil && kind != recTell && kind != recAsk:
 		a.answerStopped(nil)
 	case err != nil:

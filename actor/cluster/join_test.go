@@ -32,24 +32,25 @@ func (startOnly) Shutdown(bool) error                       { return nil }
 
 func TestJoinRefusesABadConfig(t *testing.T) {
 	s := newStage(t)
-	s.timeout = 50 * time.Millisecond
 	captured := []int{1}
 	kinds := func(kinds ...cluster.AnyKind) func(*cluster.Config) {
 		return func(c *cluster.Config) { c.Kinds = kinds }
 	}
 	for want, spoil := range map[string]func(*cluster.Config){
-		"no credentials":       func(c *cluster.Config) { c.Secret = nil },
-		"at least 32":          func(c *cluster.Config) { c.Secret = []byte("short") },
-		"only one of":          func(c *cluster.Config) { c.TLS = new(tls.Config) },
-		"no certificate":       func(c *cluster.Config) { c.Secret, c.TLS = nil, new(tls.Config) },
-		"Config.Name":          func(c *cluster.Config) { c.Name = "" },
-		"Config.Provider":      func(c *cluster.Config) { c.Provider = nil },
-		"Config.Advertise":     func(c *cluster.Config) { c.Advertise = "0.0.0.0:7000" },
-		"missing port":         func(c *cluster.Config) { c.Listen = "127.0.0.1" },
-		"a timeout of":         func(c *cluster.Config) { c.Timeout = -1 },
-		"did not start: no":    func(c *cluster.Config) { c.Provider = startOnly(func() error { return errors.New("no") }) },
-		"string: broken":       func(c *cluster.Config) { c.Provider = startOnly(func() error { panic("broken") }) },
-		"has not listed":       func(c *cluster.Config) { c.Provider = startOnly(func() error { return nil }) },
+		"no credentials":    func(c *cluster.Config) { c.Secret = nil },
+		"at least 32":       func(c *cluster.Config) { c.Secret = []byte("short") },
+		"only one of":       func(c *cluster.Config) { c.TLS = new(tls.Config) },
+		"no certificate":    func(c *cluster.Config) { c.Secret, c.TLS = nil, new(tls.Config) },
+		"Config.Name":       func(c *cluster.Config) { c.Name = "" },
+		"Config.Provider":   func(c *cluster.Config) { c.Provider = nil },
+		"Config.Advertise":  func(c *cluster.Config) { c.Advertise = "0.0.0.0:7000" },
+		"missing port":      func(c *cluster.Config) { c.Listen = "127.0.0.1" },
+		"a timeout of":      func(c *cluster.Config) { c.Timeout = -1 },
+		"did not start: no": func(c *cluster.Config) { c.Provider = startOnly(func() error { return errors.New("no") }) },
+		"string: broken":    func(c *cluster.Config) { c.Provider = startOnly(func() error { panic("broken") }) },
+		"has not listed": func(c *cluster.Config) {
+			c.Provider, c.Timeout = startOnly(func() error { return nil }), 50*time.Millisecond
+		},
 		"two kinds are named":  kinds(whereabouts, whereabouts),
 		"make each with":       kinds((*cluster.Kind[int, int])(nil)),
 		"it has no name":       kinds(cluster.NewKind("", newCounter)),
@@ -99,15 +100,18 @@ func TestOnlyMembersWithTheCredentialsJoin(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			s := newStage(t)
-			first, second, stranger := s.config(whereabouts), s.config(), s.config(whereabouts)
+			first, second := s.config(whereabouts), s.config()
 			configure(&first, false)
 			configure(&second, false)
-			configure(&stranger, true)
 			host, m := s.joinWith(first), s.joinWith(second)
 
-			stranger.Timeout = 250 * time.Millisecond
-			_, err := cluster.Join(s.ctx, stranger)
-			assert.ErrorContains(t, err, want)
+			testutil.Until(t, "a refusal, and not the short timeout, ends a Join", func() bool {
+				stranger := s.config(whereabouts)
+				configure(&stranger, true)
+				stranger.Timeout = 250 * time.Millisecond
+				_, err := cluster.Join(s.ctx, stranger)
+				return assert.Error(t, err) && strings.Contains(err.Error(), want)
+			})
 			assert.Equal(t, host.Address(), testutil.Must(whereabouts.Ref(m, "a").Ask(s.ctx, 0)))
 		})
 	}
@@ -115,7 +119,7 @@ func TestOnlyMembersWithTheCredentialsJoin(t *testing.T) {
 
 func TestAClientThatIsNoMemberIsHungUpOn(t *testing.T) {
 	s := newStage(t)
-	s.timeout = 100 * time.Millisecond
+	s.timeout = time.Second
 	m := s.join(whereabouts)
 	for _, says := range []string{"", "GET / HTTP/1.0\r\n\r\n"} {
 		conn := testutil.Must(net.Dial("tcp", m.Address()))

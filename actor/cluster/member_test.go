@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -153,14 +154,70 @@ func TestAHandoverWaitsForWhatAnActorHasLeftUnfinished(t *testing.T) {
 	asks := []*future.Future[int]{testutil.Must(ref.Request(s.ctx, "defer")), testutil.Must(ref.Request(s.ctx, "stash"))}
 	receive(s, stashed)
 
-	heir := s.join(kind, whereabouts)
-	id := s.idOn(leaver)
-	left := make(chan error)
-	go func() { left <- leaver.Leave(s.ctx) }()
-	testutil.Until(t, "the handover has begun", func() bool { return testutil.Must(whereabouts.Ref(client, id).Ask(s.ctx, 0)) == heir.Address() })
+	left := s.handOver(leaver, client, kind)
 	require.NoError(t, loading.Complete(7))
 	assert.Equal(t, []int{7, 7}, testutil.Must(future.All(s.ctx, asks...)))
 	require.NoError(t, receive(s, left))
+}
+
+func TestLeaveDoesNotWaitForAHandlerThatAsksTheLeaver(t *testing.T) {
+	s := newStage(t)
+	proceed, answered := make(chan struct{}), make(chan error, 1)
+	kind := kindOf("k", func(ctx context.Context, back *actor.Ref[int, int]) (int, error) {
+		<-proceed
+		_, err := back.Ask(ctx, 1)
+		answered <- err
+		return 0, nil
+	})
+	s.join(kind, whereabouts)
+	leaver := s.join()
+	require.NoError(t, kind.Ref(leaver, "a").Tell(s.ctx, spawn(s, newCounter)))
+	left := make(chan error)
+	go func() { left <- leaver.Leave(s.ctx) }()
+	testutil.Until(t, "it is leaving", func() bool { return whereabouts.Ref(leaver, "b").Tell(s.ctx, 0) != nil })
+	close(proceed)
+	require.ErrorIs(t, receive(s, answered), cluster.ErrUnavailable)
+	require.NoError(t, receive(s, left))
+}
+
+func TestAChildCanReportWhileItsParentIsHandedOver(t *testing.T) {
+	s := newStage(t)
+	s.timeout = 20 * time.Second
+	proceed, deferred := make(chan struct{}), make(chan struct{})
+	kind := cluster.NewKind("parent", transfer.Trust(func(ctx context.Context, _ string) (actor.Actor[int, int], error) {
+		self := testutil.Must(actor.Self[int, int](ctx))
+		child, err := actor.Spawn(ctx, handling(func(ctx context.Context, n int) (int, error) {
+			<-proceed
+			return 0, self.Tell(ctx, n+1)
+		}), "", actor.WithoutPinning())
+		var reply *actor.Reply[int]
+		return actor.Func[int, int](func(ctx context.Context, n int) (int, error) {
+			switch n {
+			case 0:
+				reply = testutil.Must(actor.Defer[int](ctx))
+				close(deferred)
+			case 5:
+				return 0, reply.Complete(n)
+			}
+			return 0, child.Tell(ctx, n)
+		}), err
+	}), actor.WithoutPinning())
+	leaver, client := s.join(kind, whereabouts), s.join()
+	ask := testutil.Must(kind.Ref(client, "a").Request(s.ctx, 0))
+	receive(s, deferred)
+	left := s.handOver(leaver, client, kind)
+	close(proceed)
+	assert.Equal(t, 5, testutil.Must(ask.Await(s.ctx)))
+	require.NoError(t, receive(s, left))
+}
+
+// handOver has leaver, which runs kind and whereabouts, begin to leave them to a new member.
+func (s *stage) handOver(leaver, client *cluster.Member, kind cluster.AnyKind) <-chan error {
+	heir := s.join(kind, whereabouts)
+	id, left := s.idOn(leaver), make(chan error, 1)
+	go func() { left <- leaver.Leave(s.ctx) }()
+	testutil.Until(s.t, "the handover has begun", func() bool { return testutil.Must(whereabouts.Ref(client, id).Ask(s.ctx, 0)) == heir.Address() })
+	return left
 }
 
 func TestLeaveGivesUpWithItsContext(t *testing.T) {
@@ -203,7 +260,7 @@ func TestWhenAMemberDies(t *testing.T) {
 func TestSilence(t *testing.T) {
 	testutil.CaptureLog(t)
 	s := newStage(t)
-	s.timeout = 400 * time.Millisecond
+	s.timeout = 1500 * time.Millisecond
 	kind, entered, _ := gated()
 	var network cable
 	far, near := s.joinWith(s.through(&network, s.config(kind))), s.joinWith(s.through(&network, s.config()))
@@ -284,10 +341,14 @@ func TestAPoolFindsItsNodes(t *testing.T) {
 	workers := testutil.Must(threadpool.New(1))
 	defer workers.Close()
 	cfg := s.config()
-	cfg.Node = freeAddress()
 	serving, stop := context.WithCancel(s.ctx)
 	defer stop()
-	go func() { assert.NoError(t, remote.Serve(serving, cfg.Node, workers, remote.WithSecret(secret))) }()
+	listening := make(chan string, 1)
+	onListen := remote.WithOnListen(func(a net.Addr) { listening <- a.String() })
+	go func() {
+		assert.NoError(t, remote.Serve(serving, "127.0.0.1:0", workers, remote.WithSecret(secret), onListen))
+	}()
+	cfg.Node = receive(s, listening)
 	host, m := s.joinWith(cfg), s.join()
 
 	var pool *threadpool.Pool

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"hash/fnv"
+	"math"
 	"sync/atomic"
 
 	"github.com/cloister-go/cloister/internal/deadlock"
@@ -27,6 +28,7 @@ type probe struct {
 	request uint64        // that the last waiter is waiting for; 0 for room, or if that is unknown
 	path    uint64        // a hash of the messages that it has met
 	lowest  deadlock.Rank // of the waits that it has met
+	weakest uint64        // names the exit that leads on from that wait
 	hops    uint64
 }
 
@@ -56,7 +58,7 @@ func (r *route) probeIfStalled() {
 	}
 	oldest := r.backlog[0].id
 	if oldest == r.oldestAtTick {
-		r.sendProbe(recProbe, probe{origin: routeMark{r.member.Address(), oldest}, request: r.returned.request, lowest: deadlock.ForChild})
+		r.sendProbe(recProbe, probe{origin: routeMark{r.member.Address(), oldest}, request: r.returned.request, lowest: math.MaxUint8})
 	}
 	r.oldestAtTick = oldest
 }
@@ -66,7 +68,7 @@ func (r *route) sendProbe(kind transport.Kind, p probe) { r.session.send(kind, 0
 
 func (p probe) encode(to actorID) []byte {
 	body := transport.AppendString(to.append(nil), p.origin.member)
-	for _, n := range []uint64{p.origin.oldest, p.request, p.path, uint64(p.lowest), p.hops} {
+	for _, n := range []uint64{p.origin.oldest, p.request, p.path, uint64(p.lowest), p.weakest, p.hops} {
 		body = transport.AppendNumber(body, n)
 	}
 	return body
@@ -86,7 +88,7 @@ func (m *Member) relayProbe(kind transport.Kind, id actorID, p probe) {
 
 func (s *session) receiveProbe(kind transport.Kind, f *transport.Fields) {
 	id := parseActorID(f)
-	p := probe{routeMark{string(f.Bytes()), f.Number()}, f.Number(), f.Number(), deadlock.Rank(f.Number()), f.Number()}
+	p := probe{routeMark{string(f.Bytes()), f.Number()}, f.Number(), f.Number(), deadlock.Rank(f.Number()), f.Number(), f.Number()}
 	s.mu.Lock()
 	asker := s.askers[p.request]
 	s.mu.Unlock()
@@ -103,13 +105,15 @@ func (s *session) receiveProbe(kind transport.Kind, f *transport.Fields) {
 	}
 	switch exit, ok := deadlock.Trace[awaited](to.Node()); {
 	case !ok:
-	case kind == recCycle && exit.Rank <= p.lowest:
+	case kind == recCycle && exit.To.name() == p.weakest:
 		if exit.Rank == deadlock.ForRoom && exit.To.request == 0 {
 			exit.To.route.overflowing.Store(exit.Victim())
 		}
 		exit.Cut(exit.To.route)
 	default:
-		p.lowest = min(p.lowest, exit.Rank)
+		if kind == recProbe && exit.Rank < p.lowest {
+			p.lowest, p.weakest = exit.Rank, exit.To.name()
+		}
 		exit.To.passOn(kind, p)
 	}
 }
@@ -118,6 +122,17 @@ func (s *session) receiveProbe(kind transport.Kind, f *transport.Fields) {
 type awaited struct {
 	route   *route
 	request uint64
+	oldest  uint64 // of the route's messages
+}
+
+// name is the same for a wait only while its route has made no progress.
+func (a awaited) name() uint64 { return hashOf([]byte(a.route.member.Address()), a.request, a.oldest) }
+
+func hashOf(text []byte, numbers ...uint64) uint64 {
+	h := fnv.New64a()
+	_, _ = h.Write(text) // a hash takes any input
+	_ = binary.Write(h, binary.LittleEndian, numbers)
+	return h.Sum64()
 }
 
 func (a awaited) passOn(kind transport.Kind, p probe) {
@@ -127,10 +142,8 @@ func (a awaited) passOn(kind transport.Kind, p probe) {
 	if r.sent == 0 {
 		return
 	}
-	oldest, path := r.backlog[0].id, fnv.New64a()
-	_ = binary.Write(path, binary.LittleEndian, []uint64{p.path, oldest, a.request}) // a hash takes any input
-	p.request, p.path, p.hops = a.request, path.Sum64(), p.hops+1
-	switch order := cmp.Or(cmp.Compare(p.origin.member, r.member.Address()), cmp.Compare(p.origin.oldest, oldest)); {
+	p.request, p.path, p.hops = a.request, hashOf(nil, p.path, a.name()), p.hops+1
+	switch order := cmp.Or(cmp.Compare(p.origin.member, r.member.Address()), cmp.Compare(p.origin.oldest, a.oldest)); {
 	case order < 0:
 		r.sendProbe(kind, p)
 	case order > 0 || kind == recCycle:
@@ -147,10 +160,10 @@ func (r *route) Stuck(search *deadlock.Search, asker remoteref.LocalAsker) bool 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if asker == nil {
-		return r.sent > 0 && search.Leave(awaited{r, 0})
+		return r.sent > 0 && search.Leave(awaited{r, 0, r.backlog[0].id})
 	}
 	request := r.requestOf(asker)
-	return request != nil && r.sent > 0 && search.Leave(awaited{r, request.id})
+	return request != nil && r.sent > 0 && search.Leave(awaited{r, request.id, r.backlog[0].id})
 }
 
 // requestOf returns nil if the request has been handled. mu is held.

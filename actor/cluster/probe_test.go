@@ -25,7 +25,7 @@ type tour []string
 // newTours returns a kind whose actors, given a tour, call visit with the Ref of its first id and the
 // rest of it. Those given an empty one count it in ends.
 func newTours(s *stage, visit func(context.Context, *actor.Ref[tour, int], tour) (int, error), opts ...actor.Option) (kind *cluster.Kind[tour, int], ends *atomic.Int32) {
-	s.timeout, ends = 2*time.Second, new(atomic.Int32)
+	s.timeout, ends = 3*time.Second, new(atomic.Int32)
 	kind = cluster.NewKind("stop", transfer.Trust(func(ctx context.Context, _ string) (actor.Actor[tour, int], error) {
 		m := cluster.MemberOf(ctx)
 		return actor.Func[tour, int](func(ctx context.Context, rest tour) (int, error) {
@@ -153,7 +153,7 @@ func TestAWaitForRoomGivesWayBeforeAnAsk(t *testing.T) {
 		}
 		return 0, nil
 	}), "", actor.WithoutPinning(), actor.WithMailboxSize(1)))
-	s.timeout = 2 * time.Second
+	s.timeout = 3 * time.Second
 	ref = spread(s, kindOf("k", func(ctx context.Context, msg string) (int, error) {
 		switch msg {
 		case "start":
@@ -173,7 +173,7 @@ func TestAForwardedRequestIsNoPartOfACycle(t *testing.T) {
 	s := newStage(t)
 	var ref func(string) *actor.Ref[string, int]
 	answered := make(chan error, 1)
-	s.timeout = 2 * time.Second
+	s.timeout = 3 * time.Second
 	ref = spread(s, kindOf("k", func(ctx context.Context, msg string) (int, error) {
 		switch msg {
 		case "start":

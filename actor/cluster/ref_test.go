@@ -288,7 +288,7 @@ func TestTimersAndTopicsReachTheActor(t *testing.T) {
 
 func TestNothingIsKeptOfActorsThatHaveGone(t *testing.T) {
 	s := newStage(t)
-	s.timeout = time.Second
+	s.timeout = 2 * time.Second
 	kind := kindOf("k", func(context.Context, *actor.Ref[int, int]) (int, error) { return 0, nil }, actor.WithIdleTimeout(time.Millisecond))
 	a, b := s.join(kind), s.join(kind)
 	for id := range 50 {

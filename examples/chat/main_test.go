@@ -8,6 +8,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -104,10 +105,14 @@ func TestAThousandClientsLoseNothing(t *testing.T) {
 		return lines
 	}
 	var talk sync.WaitGroup
+	var heard [size]atomic.Int64 // in the loud client's room, where only the deaf one may fall behind
 	for i, c := range clients[deaf+1:] {
 		i += deaf + 1
 		talk.Go(func() {
-			for _, line := range script(i) {
+			for n, line := range script(i) {
+				for k := loud; i == loud && k < size; k++ {
+					testutil.Until(t, "the readers keep up", func() bool { return heard[k].Load() >= int64(n-backlog/2) })
+				}
 				if c.send("%s", line); i == vandal {
 					c.send("/roll 0")
 				}
@@ -126,7 +131,9 @@ func TestAThousandClientsLoseNothing(t *testing.T) {
 			}
 			for range left {
 				from, text, _ := strings.Cut(c.next(), ": ")
-				got[from] = append(got[from], text)
+				if got[from] = append(got[from], text); i < size {
+					heard[i].Add(1)
+				}
 			}
 			assert.True(t, assert.ObjectsAreEqual(want, got), "client %d has each line once, and each speaker's in order", i)
 		})

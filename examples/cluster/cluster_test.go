@@ -38,7 +38,6 @@ type trial struct {
 }
 
 func newTrial(t *testing.T) *trial {
-	t.Parallel()
 	tr := &trial{t: t, etcd: newEtcd(t)}
 	for i := range tr.members {
 		tr.startMember(i)

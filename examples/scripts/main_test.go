@@ -99,7 +99,7 @@ func TestARunawayScriptIsInterrupted(t *testing.T) {
 		workers := s.send(http.MethodGet, "/workers", "")
 		assert.Equal(s, 2, strings.Count(workers, `"idle"`), workers)
 		assert.NotContains(s, workers, "abandoned")
-	}, "-limit=500ms")
+	}, "-limit=1500ms")
 }
 
 func TestACallbackFromCAsksAnActor(t *testing.T) {

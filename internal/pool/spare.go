@@ -95,16 +95,18 @@ func (e *Engine) puller(ctx context.Context, c *park.Caller) (puller *Slot, isMa
 	return puller, false
 }
 
-// lend has a spare run an errand in place of s, which is pulling the caller. It waits until done is
+// lend has a spare run an errand in place of s, as puller has returned that. It waits until done is
 // open, the spare has left, or ctx has ended. It returns the error of a spare that cannot boot.
-func (s *Slot) lend(ctx context.Context, todo errand, done *promise.Latch) error {
+func (s *Slot) lend(ctx context.Context, isMaker bool, todo errand, done *promise.Latch) error {
 	spare := s.Engine.startSpare(todo, false)
 	if spare == nil {
 		return nil
 	}
-	s.deputy.Store(spare)
-	defer s.deputy.CompareAndSwap(spare, nil)
-	spare.recheck() // it may be waiting for s already
+	if isMaker {
+		s.deputy.Store(spare)
+		defer s.deputy.CompareAndSwap(spare, nil)
+		spare.recheck() // it may be waiting for s already
+	}
 
 	ends := await.NewSet[*Slot](await.InlineAlways)
 	defer ends.Close()
@@ -134,16 +136,16 @@ func offerPulled(ctx context.Context, t job, c *park.Caller, mode await.Mode) {
 	}
 	if e.letIdleWorkersStart(t); mode == await.OnSpareWorker {
 		e.startSpare(t, true)
-	} else if err := puller.lend(ctx, t, &t.outcome().Latch); err != nil {
+	} else if err := puller.lend(ctx, isMaker, t, &t.outcome().Latch); err != nil {
 		withdraw(t, err)
 	}
 }
 
 // offerPulled is Offer for a waiter that is no worker of the pool.
 func (b *Batch) offerPulled(ctx context.Context, c *park.Caller) {
-	if puller, _ := b.engine.puller(ctx, c); puller != nil {
+	if puller, isMaker := b.engine.puller(ctx, c); puller != nil {
 		b.engine.letIdleWorkersStart(b)
-		if err := puller.lend(ctx, b, &b.done.Latch); err != nil {
+		if err := puller.lend(ctx, isMaker, b, &b.done.Latch); err != nil {
 			b.abort(err)
 		}
 	}

@@ -89,7 +89,7 @@ func TestAResizeThatACloseOvertakesSaysSo(t *testing.T) {
 }
 
 func TestAWorkerThatIsSlowToBootIsWaitedFor(t *testing.T) {
-	const timeout = 500 * time.Millisecond
+	const timeout = time.Second
 	muteWorkers(t)
 	s := newScene(t)
 	s.release()

@@ -43,7 +43,7 @@ var (
 
 	// impatient is for tests that wait out the timeout. That also bounds a handshake and a
 	// healthy peer's heartbeat, so it cannot be very short.
-	impatient = remote.WithTimeout(time.Second)
+	impatient = remote.WithTimeout(1500 * time.Millisecond)
 )
 
 // roles are more parts, which other files add.

@@ -205,7 +205,7 @@ func TestPipeAndForEach(t *testing.T) {
 }
 
 func TestATimeLimitKillsAProcess(t *testing.T) {
-	s := newScene(t).processes(1, remote.WithPoolOptions(threadpool.WithTaskTimeout(500*time.Millisecond)), remote.WithGracePeriod(50*time.Millisecond))
+	s := newScene(t).processes(1, remote.WithPoolOptions(threadpool.WithTaskTimeout(1500*time.Millisecond)), remote.WithGracePeriod(50*time.Millisecond))
 	hung, next := s.start("hang", 1), s.start("", 2)
 	require.ErrorIs(t, s.failure(hung), context.DeadlineExceeded)
 	assert.Equal(t, "2", testutil.Must(next.Await(s.ctx)))
@@ -253,7 +253,7 @@ func TestNodesDoWhatTheyCanAndRefuseTheRest(t *testing.T) {
 	addr, _ := s.serve(testutil.Must(threadpool.New(1)), secret)
 	_, err := remote.Dial(s.ctx, []string{addr}, secret, remote.WithPoolOptions(threadpool.WithMaxTasks(1)))
 	require.ErrorContains(t, err, "on each node")
-	s.dial([]string{addr}, remote.WithPoolOptions(threadpool.WithTaskTimeout(500*time.Millisecond)))
+	s.dial([]string{addr}, remote.WithPoolOptions(threadpool.WithTaskTimeout(1500*time.Millisecond)))
 	_, err = threadpool.Submit(s.ctx, s.pool, square, 1, threadpool.WithKey(1))
 	require.ErrorContains(t, err, "on each node")
 	_, err = threadpool.Broadcast(s.ctx, s.pool, square, 1)

@@ -52,6 +52,9 @@ func Outline(t reflect.Type, v unsafe.Pointer) []byte {
 //go:norace
 //go:nocheckptr
 func FromVariable(t reflect.Type, outline []byte, v unsafe.Pointer) unsafe.Pointer {
+	if uintptr(len(outline)) != t.Size() {
+		return nil
+	}
 	box := reflect.New(t).UnsafePointer()
 	for _, part := range layout.Parts(t) {
 		to, want := unsafe.Add(box, part.Offset), unsafe.Pointer(&outline[part.Offset])
