@@ -138,9 +138,9 @@ var served = struct {
 type (
 	codeError struct {
 		limit *int
-		code  int
+		Code  int
 	}
-	rangeError struct{ limit, floor *int }
+	rangeError struct{ limit, Floor *int }
 )
 
 func (codeError) Error() string  { return "failed" }
