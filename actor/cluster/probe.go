@@ -166,28 +166,6 @@ func (r *route) Stuck(search *deadlock.Search, asker remoteref.LocalAsker) bool 
 	return request != nil && r.sent > 0 && search.Leave(awaited{r, request.id, r.backlog[0].id})
 }
 
-// requestOf returns nil if the request has been handled. mu is held.
-func (r *route) requestOf(asker remoteref.LocalAsker) *request {
-	for _, msg := range r.backlog {
-		if msg.request != nil && msg.request.asker == asker {
-			return msg.request
-		}
-	}
-	return nil
-}
-
-// Recall implements remoteref.Target.
-func (r *route) Recall(asker remoteref.LocalAsker) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	request := r.requestOf(asker)
-	if request == nil || request.session.Load() == nil {
-		return false
-	}
-	request.recall()
-	return true
-}
-
 // elsewhere is the consumer of a route's window. It is too far away to spin for.
 type elsewhere struct{ route *route }
 

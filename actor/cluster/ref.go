@@ -128,6 +128,27 @@ func (r *route) Local() any {
 	return nil
 }
 
+// requestOf returns nil if the request has been handled. mu is held.
+func (r *route) requestOf(asker remoteref.LocalAsker) *request {
+	for _, msg := range r.backlog {
+		if msg.request != nil && msg.request.asker == asker {
+			return msg.request
+		}
+	}
+	return nil
+}
+
+func (r *route) Recall(asker remoteref.LocalAsker) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	request := r.requestOf(asker)
+	if request == nil || request.session.Load() == nil {
+		return false
+	}
+	request.recall()
+	return true
+}
+
 // control sends a request that takes no room in the actor's mailbox. Its answer, which comes
 // when the actor has stopped, settles outcome.
 func (r *route) control(kind transport.Kind, outcome *promise.Outcome) {
