@@ -22,7 +22,7 @@ var (
 	quick      = flag.Bool("quick", false, "take about a second a row: three rounds, and a tenth of the longest runs")
 	size       = flag.Float64("size", 1, "multiply the number of tasks, items, messages, actors and bytes by this `factor`")
 	rounds     = flag.Int("rounds", 5, "samples of each contender; the median counts")
-	sampleTime = flag.Duration("time", 30*time.Millisecond, "length of a sample")
+	sampleTime = flag.Duration("time", 60*time.Millisecond, "length of a sample")
 	cpuProfile = flag.String("cpuprofile", "", "run Cloister alone, for 2 s a row, and write its CPU profile to this `file`")
 	repository = flag.String("publish", "", "rewrite the figures in the README and docs of the repository in this `folder`")
 )
