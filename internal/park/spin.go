@@ -38,6 +38,10 @@ const (
 //
 // It is safe for concurrent use: a lost update only changes how long somebody spins.
 type Spinner struct {
+	// ForWaking says that the peer is known to be waking, so that any spin that succeeds earns
+	// credit. It is set before use.
+	ForWaking bool
+
 	credit     atomic.Int32
 	rests      atomic.Int32 // how often the time between trials has doubled
 	trial      atomic.Int64 // when the last one began, by Now
@@ -56,7 +60,7 @@ func (s *Spinner) Spin(goal Goal) bool {
 	}
 	took, ready := s.poll(goal, start)
 	switch {
-	case !ready || took > quickSpin:
+	case !ready || took > quickSpin && !s.ForWaking:
 		credit -= 2
 	case credit == maxCredit:
 		return true // two busy sides write nothing here

@@ -29,7 +29,7 @@ func NewLocal(cfg Config, workers int) (*Engine, error) {
 	e := New(cfg, &local{!cfg.Unpinned, mailbox.NewLabels("cloister.pool", cfg.Name)}, nil)
 	e.queue.Parallel = runtime.GOMAXPROCS(0)
 	if !cfg.Unpinned {
-		e.spinner, e.lazyWake = new(park.Spinner), e.queue.Parallel == 1
+		e.spinner, e.refills, e.lazyWake = new(park.Spinner), &park.Spinner{ForWaking: true}, e.queue.Parallel == 1
 	}
 	return e, e.Open(e.Resize(context.Background(), workers))
 }
@@ -130,7 +130,17 @@ func (w *worker) Receive() bool {
 		next.run(w)
 		return true
 	}
-	return w.serving.Load() && w.Engine.queue.Items.Spin(w.Engine.spinner, &w.box)
+	return w.serving.Load() && w.Engine.spinner != nil && w.spin()
+}
+
+// spin polls an empty queue for a task. If a submitter is waking, one is sure to come: but only once
+// that has a processor, so a worker that holds the last one goes to sleep.
+func (w *worker) spin() bool {
+	e, q := w.Engine, &w.Engine.queue
+	if !q.ProducerWaits() {
+		return q.Items.Spin(e.spinner, &w.box)
+	}
+	return e.Workers()-q.Items.Members() < q.Parallel && q.Items.Spin(e.refills, &w.box)
 }
 
 func (w *worker) Idle() {

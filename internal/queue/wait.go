@@ -59,6 +59,9 @@ func (q *Queue[T]) pushWhenRoom(ctx context.Context, v T, urgent bool) error {
 	}
 }
 
+// ProducerWaits reports whether a producer is asleep for room, or has been woken and has yet to run.
+func (q *Queue[T]) ProducerWaits() bool { return q.room.Members() > 0 }
+
 // Pop moves the first item to *dst. If the queue is empty it waits, or returns ErrEmpty
 // if block is false. It returns ErrClosed once a closed queue has drained.
 func (q *Queue[T]) Pop(ctx context.Context, dst *T, block bool) error {
@@ -91,7 +94,7 @@ func (q *Queue[T]) await(ctx context.Context, caller *park.Caller, line *park.Wa
 	if caller.MaySpin() && line.Spin(q.consumer.Spinner(), goal) {
 		return park.Reason(ctx)
 	}
-	if line == &q.room && q.Parallel > 1 {
+	if line == &q.room && q.Parallel > 1 && q.consumer.Spinner() == nil {
 		q.Items.WakeN(q.Parallel)
 	}
 	return line.Sleep(ctx, caller, goal, source, deadlock.ForRoom, again)
