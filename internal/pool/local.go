@@ -137,7 +137,7 @@ func (w *worker) Receive() bool {
 // that has a processor, so a worker that holds the last one goes to sleep.
 func (w *worker) spin() bool {
 	e, q := w.Engine, &w.Engine.queue
-	if !q.ProducerWaits() {
+	if !q.ProducerWaits() || q.Diverted() { // in which case the queue may be full of others' tasks
 		return q.Items.Spin(e.spinner, &w.box)
 	}
 	return e.Workers()-q.Items.Members() < q.Parallel && q.Items.Spin(e.refills, &w.box)

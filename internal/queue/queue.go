@@ -42,9 +42,8 @@ type Queue[T any] struct {
 	headSeen uint64                // a value that head has had
 	spare    weak.Pointer[ring[T]] // the last large ring
 	consumer Consumer
-	// Parallel is how many unpinned consumers a producer wakes before it sleeps for room, so that
-	// they start side by side rather than each waking the next. Threads that are woken together
-	// tend to be put on one core. It is set before use.
+	// Parallel is how many consumers a producer wakes before it sleeps for room, so that they
+	// start side by side rather than each waking the next. It is set before use.
 	Parallel int
 	_        [8]byte
 

@@ -94,7 +94,9 @@ func (q *Queue[T]) await(ctx context.Context, caller *park.Caller, line *park.Wa
 	if caller.MaySpin() && line.Spin(q.consumer.Spinner(), goal) {
 		return park.Reason(ctx)
 	}
-	if line == &q.room && q.Parallel > 1 && q.consumer.Spinner() == nil {
+	// Threads that are woken together tend to be put on one core. That is worth it only in a
+	// diverted queue, whose items may each need a certain consumer.
+	if line == &q.room && q.Parallel > 1 && (q.consumer.Spinner() == nil || q.Diverted()) {
 		q.Items.WakeN(q.Parallel)
 	}
 	return line.Sleep(ctx, caller, goal, source, deadlock.ForRoom, again)
