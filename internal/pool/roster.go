@@ -109,9 +109,9 @@ func (e *Engine) launch(boot any, start func(*Slot) Worker) *Slot {
 	s := &Slot{Engine: e, Boot: boot, number: e.started, capacity: 1}
 	s.down.Store(true)
 	s.place.Waker = s
+	e.snapshot.Store(nil) // first, since the worker may at once look for itself in a cycle
 	s.worker = start(s)
 	e.all[s] = struct{}{}
-	e.snapshot.Store(nil)
 	return s
 }
 
