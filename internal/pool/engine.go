@@ -45,7 +45,7 @@ type Engine struct {
 	meters   *meters               // nil when metrics are off
 	spinner  *park.Spinner         // nil unless the workers are pinned
 	refills  *park.Spinner         // the same, for waits for a submitter that is waking
-	lazyWake bool                  // and there is one processor: see relay
+	lazyWake bool                  // they are pinned and there is one processor: see relay
 	watched  bool                  // each task is timed or counted as it runs
 	refusal  atomic.Pointer[error] // why no worker can start
 	canceled atomic.Bool
