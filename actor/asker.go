@@ -7,7 +7,7 @@ import (
 
 	proto "github.com/asynkron/protoactor-go/actor"
 
-	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/remoteref"
 	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
@@ -23,11 +23,7 @@ type asker interface {
 	handTo(*duty) *duty
 }
 
-// A duty is the task of answering an asker, in the hands of whoever has it now.
-type duty struct {
-	source deadlock.Source  // what the asker is waiting for
-	ctx    *taskctx.Context // what ends if it gives up; may be nil
-}
+type duty = remoteref.Duty
 
 func (d *delivery[R]) answer(reply any, err error) bool {
 	return d.future.Settle(replyAs[R](reply, err))

@@ -105,20 +105,24 @@ func (d *delivery[R]) Cancel(cause error) {
 	if d.future.Claim() {
 		d.ctx.Cancel(cause)
 		d.future.Outcome.Publish(cause)
-		if duty := d.duty.Load(); duty != nil && duty.ctx != nil {
-			duty.ctx.Cancel(cause)
+		if duty := d.duty.Load(); duty != nil && duty.Context != nil {
+			duty.Context.Cancel(cause)
 		}
+	}
+}
+
+// dependOn makes source what the asker of a request waits for.
+func (d *delivery[R]) dependOn(source deadlock.Source) {
+	if d.note != nil && d.note.asker != nil {
+		d.note.asker.handTo(&duty{Source: source, Context: &d.ctx})
+	} else {
+		d.handTo(&duty{Source: source})
 	}
 }
 
 func (d *delivery[R]) Stuck(s *deadlock.Search) bool {
 	if duty := d.duty.Load(); duty != nil {
-		return duty.source.Stuck(s) && !d.future.Ready()
-	}
-	if s.Tracing() {
-		if target := nodeIn(mailbox.Of(d.ctx.Owner)).target(); target != nil {
-			return target.Stuck(s, (*localRequest[R])(d))
-		}
+		return duty.Source.Stuck(s) && !d.future.Ready()
 	}
 	return d.ctx.Owner.Stuck(s) && !d.future.Ready()
 }

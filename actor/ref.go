@@ -76,7 +76,7 @@ func (r *Ref[M, R]) Ask(ctx context.Context, msg M) (reply R, err error) {
 	if err = d.future.Wait(ctx); err == nil {
 		return d.future.Result()
 	}
-	if errors.Is(err, ErrDeadlock) && r.process.recall(ctx, d) {
+	if errors.Is(err, ErrDeadlock) && d.recall(ctx) {
 		if errors.Is(d.future.Err(), context.Canceled) {
 			return reply, err
 		}

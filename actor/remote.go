@@ -48,6 +48,7 @@ func (p *process[M, R]) sendRemote(ctx context.Context, msg M, d *delivery[R], b
 	if self, ok := typedIn(mailbox.Current()).(*process[M, R]); ok && !self.closed() && p.target().Local() == any(self.ref) {
 		if d != nil && d.isRequest() {
 			d.ctx.Owner = self.box.Caller()
+			d.dependOn(&self.box)
 		}
 		return self.send(ctx, msg, d, block)
 	}
@@ -64,9 +65,13 @@ func (p *process[M, R]) sendRemote(ctx context.Context, msg M, d *delivery[R], b
 
 // recall takes back a request that is in a cycle and elsewhere, and reports whether it then got an
 // outcome. If the asker went on at once, that could free the receiver before it had heard.
-func (p *process[M, R]) recall(ctx context.Context, d *delivery[R]) bool {
-	return p.target() != nil && p.target().Recall((*localRequest[R])(d)) &&
-		await.Until(ctx, &d.future.Latch, nil, deadlock.ForReply) == nil
+func (d *delivery[R]) recall(ctx context.Context) bool {
+	duty := d.duty.Load()
+	if duty == nil {
+		return false
+	}
+	request, ok := duty.Source.(remoteref.Request)
+	return ok && request.Recall() && await.Until(ctx, &d.future.Latch, nil, deadlock.ForReply) == nil
 }
 
 func typedIn(m *mailbox.Mailbox) mailbox.Handler {
@@ -80,6 +85,8 @@ func typedIn(m *mailbox.Mailbox) mailbox.Handler {
 type localRequest[R any] delivery[R]
 
 func (*localRequest[R]) NewReply() any { return new(R) }
+
+func (r *localRequest[R]) SentAs(request remoteref.Request) { (*delivery[R])(r).dependOn(request) }
 
 func (r *localRequest[R]) Outcome() *promise.Outcome {
 	if r.note != nil && r.note.asker != nil {
@@ -101,6 +108,8 @@ type localReply[R any] Reply[R]
 
 func (*localReply[R]) NewReply() any             { return new(R) }
 func (*localReply[R]) Outcome() *promise.Outcome { return nil }
+
+func (r *localReply[R]) SentAs(request remoteref.Request) { r.resolver.CarryBy(request) }
 
 func (r *localReply[R]) Settle(reply any, err error) {
 	var value any
@@ -128,8 +137,8 @@ func (p *process[M, R]) stopRemote(ctx context.Context, now bool) error {
 			return local.Stop(ctx)
 		}
 	}
-	stopped := p.target().Stop(now)
-	if err := await.Until(ctx, &stopped.Latch, nil, deadlock.ForStop); err != nil {
+	stopped, source := p.target().Stop(now)
+	if err := await.Stop(ctx, &stopped.Latch, source, deadlock.ForStop); err != nil {
 		return err
 	}
 	return stopped.Err()

@@ -83,7 +83,4 @@ func (a remoteAsker[R]) answer(reply any, err error) bool {
 
 func (remoteAsker[R]) replyType() reflect.Type { return reflect.TypeFor[R]() }
 
-func (a remoteAsker[R]) handTo(to *duty) *duty {
-	a.PassedOn(to != nil)
-	return nil
-}
+func (a remoteAsker[R]) handTo(to *duty) *duty { return a.HandTo(to) }

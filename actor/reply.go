@@ -65,8 +65,8 @@ func newReply[R any](a asker, n *node, handlerCtx *taskctx.Context) *Reply[R] {
 		holder = n.box.Caller()
 	}
 	r := new(Reply[R])
-	r.resolver, p.duty.source = p.shared.Init(p, holder)
-	if p.duty.ctx = handlerCtx; a != nil {
+	r.resolver, p.duty.Source = p.shared.Init(p, holder)
+	if p.duty.Context = handlerCtx; a != nil {
 		a.handTo(&p.duty)
 	}
 	return r
@@ -75,8 +75,8 @@ func newReply[R any](a asker, n *node, handlerCtx *taskctx.Context) *Reply[R] {
 // releaseContext is called when the handler returns and when the answer comes. The second ends
 // the handler's context.
 func (p *pendingReply) releaseContext() {
-	if p.duty.ctx != nil && p.released.Swap(true) {
-		p.duty.ctx.Finish()
+	if p.duty.Context != nil && p.released.Swap(true) {
+		p.duty.Context.Finish()
 	}
 }
 
@@ -174,7 +174,7 @@ func (p *process[M, R]) takeOver(ctx context.Context, msg M, a asker, handlerCtx
 		n note
 		d duty
 	})
-	hop.note, hop.n.asker, hop.d = &hop.n, a, duty{&p.box, &hop.ctx}
+	hop.note, hop.n.asker, hop.d = &hop.n, a, duty{Source: &p.box, Context: &hop.ctx}
 	if hop.ctx.Owner = p.box.Caller(); handlerCtx == nil {
 		hop.ctx.Init(context.Background())
 	} else {

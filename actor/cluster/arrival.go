@@ -68,7 +68,7 @@ func (s *session) receive(kind transport.Kind, c *channel, body []byte) error {
 		return transport.ErrProtocol
 	}
 	if a.Context, a.Sender = ctx, a; kind != recTell {
-		a.asker = &remoteAsker{session: s, id: a.id, handler: &a.Context, release: release, endless: kind == recWatch && c.to.exported()}
+		a.asker = &remoteAsker{session: s, channel: c, id: a.id, handler: &a.Context, release: release, watches: kind == recWatch}
 		a.Context, a.asker.cancel = context.WithCancelCause(ctx)
 		a.Asker = a.asker
 	}
@@ -109,7 +109,7 @@ func (s *session) admit(a *arrival) bool {
 
 func (a *arrival) decode(data []byte) error {
 	a.Value = reflect.New(a.channel.messageType).Interface()
-	replies, err := a.session.decode(data, a.Value)
+	replies, err := a.session.decode(data, a.Value, a.channel)
 	if a.replies, a.HasReplies = replies, len(replies) > 0; err != nil {
 		return fmt.Errorf("cluster: the message to %s on %s: %w", a.channel.to, a.session.member.Address(), err)
 	}

@@ -5,16 +5,19 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/cloister-go/cloister/internal/remoteref"
 	"github.com/cloister-go/cloister/internal/transport"
 )
 
 // A remoteAsker stands for a request or a Reply on another member. It is a remoteref.RemoteAsker.
 type remoteAsker struct {
-	session  *session
-	id       uint64
-	endless  bool // it watches an actor that may outlive the member
-	ready    atomic.Bool
-	passedOn atomic.Bool
+	session *session
+	channel *channel // that it came on; nil for a Reply in an answer
+	id      uint64
+	watches bool // it is a watch, which no Cloister call waits for
+	sawTick bool // guarded by session.mu
+	ready   atomic.Bool
+	duty    atomic.Pointer[remoteref.Duty]
 
 	// These are nil for a Reply.
 	cancel  context.CancelCauseFunc // ends the handler's context
@@ -22,8 +25,21 @@ type remoteAsker struct {
 	release context.CancelFunc // stops the deadline's timer; nil if there is none
 }
 
-func (a *remoteAsker) PassedOn(is bool) { a.passedOn.Store(is) }
-func (a *remoteAsker) Ready() bool      { return a.ready.Load() }
+func (a *remoteAsker) HandTo(to *remoteref.Duty) *remoteref.Duty { return a.duty.Swap(to) }
+func (a *remoteAsker) Ready() bool                               { return a.ready.Load() }
+
+// endless reports whether it watches an actor that may outlive the member.
+func (a *remoteAsker) endless() bool { return a.watches && a.channel.to.exported() }
+
+// asker returns the one with the given id, or nil. s may be nil.
+func (s *session) asker(id uint64) *remoteAsker {
+	if s == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.askers[id]
+}
 
 func (a *remoteAsker) Answer(reply any, err error) bool {
 	if a.ready.Swap(true) {
@@ -95,10 +111,7 @@ func (a *remoteAsker) revoke() {
 // receiveCancel answers at once a request whose asker has given up, so that both members can
 // forget it.
 func (s *session) receiveCancel(id uint64) {
-	s.mu.Lock()
-	a := s.askers[id]
-	s.mu.Unlock()
-	if a != nil && a.giveUp(context.Canceled) {
+	if a := s.asker(id); a != nil && a.giveUp(context.Canceled) {
 		a.revoke()
 		s.send(transport.Failed, id, appendError(nil, context.Canceled))
 	}

@@ -95,6 +95,7 @@ func (e *exporter) abandon(err error) {
 type importer struct {
 	member  *Member
 	session *session // nil for a dead letter, whose Replies have failed already
+	channel *channel // nil for an answer
 	replies map[uint64]any
 	askers  []*remoteAsker
 }
@@ -104,8 +105,8 @@ func (i *importer) decode(data []byte, value any) error {
 }
 
 // decode is called by the session's reader. It returns the askers of the Replies in the value.
-func (s *session) decode(data []byte, value any) ([]*remoteAsker, error) {
-	s.importer = importer{member: s.member, session: s}
+func (s *session) decode(data []byte, value any, c *channel) ([]*remoteAsker, error) {
+	s.importer = importer{member: s.member, session: s, channel: c}
 	err := guard(func() error { return s.importer.decode(data, value) })
 	askers := s.importer.askers
 	s.importer = importer{}
@@ -138,7 +139,7 @@ func (i *importer) importReply(t reflect.Type, id uint64) any {
 		return reflect.Zero(t).Interface()
 	}
 	if i.replies[id] == nil {
-		a := &remoteAsker{session: i.session, id: id}
+		a := &remoteAsker{session: i.session, channel: i.channel, id: id}
 		i.session.mu.Lock()
 		if !i.session.muted {
 			i.session.askers[id] = a

@@ -205,8 +205,8 @@ func (m *Member) tick(alone *int) {
 	for _, s := range m.sessions() {
 		for _, r := range s.routes() {
 			r.closeIfIdle(s)
-			r.probeIfStalled()
 		}
+		s.probeStalled()
 	}
 	m.retryStalled()
 

@@ -72,6 +72,7 @@ func (m *message) fail(to *route, err error) {
 // A request is an asker on this member, who waits for an answer from another.
 type request struct {
 	asker    remoteref.LocalAsker
+	route    *route // that took it; nil for a Reply in an answer
 	id       uint64 // that the answer has
 	endless  bool   // it is a watch
 	session  atomic.Pointer[session]
@@ -99,6 +100,17 @@ func (r *request) giveUp(cause error) {
 	if !r.settled.Load() && r.settle(nil, cause) {
 		r.recall()
 	}
+}
+
+// Recall implements remoteref.Request.
+func (r *request) Recall() bool {
+	r.route.mu.Lock() // so that it does not bounce meanwhile
+	defer r.route.mu.Unlock()
+	sent := r.session.Load() != nil
+	if sent {
+		r.recall()
+	}
+	return sent
 }
 
 // recall tells the receiver that the request is not wanted. That answers at once.
@@ -190,7 +202,7 @@ func (s *session) receiveAnswer(kind transport.Kind, id uint64, body []byte) {
 		return
 	}
 	reply := r.asker.NewReply()
-	_, err := s.decode(body, reply)
+	_, err := s.decode(body, reply, nil)
 	if err != nil {
 		err = fmt.Errorf("cluster: the reply from %s: %w", s.peer.address, err)
 	}

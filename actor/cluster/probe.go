@@ -1,178 +1,195 @@
 package cluster
 
 import (
-	"cmp"
-	"context"
-	"encoding/binary"
-	"hash/fnv"
-	"math"
-	"sync/atomic"
+	"math/bits"
+	"slices"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/deadlock"
-	"github.com/cloister-go/cloister/internal/park"
-	"github.com/cloister-go/cloister/internal/remoteref"
 	"github.com/cloister-go/cloister/internal/transport"
 )
 
-// A probe finds a cycle of waits that passes through routes, by Chandy, Misra and Haas's edge chasing.
+// A probe finds a cycle of waits that passes through members. It is a depth-first search of debts
+// that travels, with all its state, to each debtor in turn.
 //
-// A route whose oldest message has gone unhandled for a whole tick sends one after it. The receiver
-// sees what that actor is waiting for. If it is a request that another route still holds, or room in
-// one, the probe goes on by that route. One that comes back to its own route has been round a cycle.
+// One starts from each debt that has been unpaid for a whole tick. The debtor sees which further
+// debts hold it up, and adds those to the probe. If it is held up by none, it is working, and the
+// probe ends. A probe that has met its origin again and has nothing left to visit has found debts
+// that only hold up one another. Only the one from the debt with the lowest name gets so far.
 //
-// A probe is no snapshot, so it proves a cycle only when two in a row have met the same messages:
-// those were all unhandled at one time, between the two. Only the probe of the cycle's first route
-// gets all the way round. It then goes round once more, as far as the wait that is missed least.
+// A round is no snapshot, so a second follows after deadlock.Patience. If that meets the same debts,
+// they were all unpaid at one time, between the two. A third round then cuts the wait that is
+// missed least.
 type probe struct {
-	origin  routeMark
-	request uint64        // that the last waiter is waiting for; 0 for room, or if that is unknown
-	path    uint64        // a hash of the messages that it has met
-	lowest  deadlock.Rank // of the waits that it has met
-	weakest uint64        // names the exit that leads on from that wait
-	hops    uint64
+	round  uint64
+	origin debt
+	todo   []debt // the last is the one in hand
+	hops   uint64
+	// seen has the names of the debts at forks, and of one at each power of two of hops. That is
+	// enough to end every loop, and keeps the probe small in a long ring.
+	seen []uint64
+
+	found, foundBefore findings // by this round so far, and by the last
 }
 
-// maxHops ends a probe that has entered a cycle from outside.
-const maxHops = 1000
+// The rounds.
+const (
+	finding = iota
+	confirming
+	cutting
+)
 
-// A routeMark names a route by its oldest message, and orders routes.
-type routeMark struct {
-	member string
-	oldest uint64
+type findings struct {
+	path    uint64 // a hash of the debts that each debt is held up by
+	closed  bool   // the origin is one of those
+	lowest  deadlock.Rank
+	weakest uint64 // the path up to the debt whose trail has a wait of that rank
 }
 
-// probing is what a route keeps for probes. The route's mu guards all but overflowing.
-type probing struct {
-	oldestAtTick uint64
-	returned     probe // the last that came back
-	// overflowing has waited for room in a cycle, and need not again until a message has been handled.
-	overflowing atomic.Pointer[deadlock.Node]
+// maxHops ends a probe that members pass back and forth while they disagree on who holds an actor.
+const maxHops = 100_000
+
+// probeStalled starts probes from the debts of s that were there at the last tick too.
+func (s *session) probeStalled() {
+	var stalled []debt
+	for _, r := range s.routes() {
+		r.mu.Lock()
+		d, ok := r.oldestDebt()
+		if ok && d.id == r.oldestAtTick && len(r.backlog) > 1 { // a lone message holds up only its own asker
+			stalled = append(stalled, d)
+		}
+		r.oldestAtTick = d.id
+		r.mu.Unlock()
+	}
+	s.mu.Lock()
+	for id, a := range s.askers {
+		if a.sawTick && !a.watches {
+			stalled = append(stalled, debt{debtor: s.member.Address(), creditor: s.peer.address, id: id})
+		}
+		a.sawTick = true
+	}
+	s.mu.Unlock()
+	for _, d := range stalled {
+		s.member.startRound(probe{origin: d})
+	}
 }
 
-// probeIfStalled is called at each tick.
-func (r *route) probeIfStalled() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.sent == 0 {
+func (m *Member) startRound(last probe) {
+	m.pass(probe{
+		round: last.round, origin: last.origin, todo: []debt{last.origin},
+		found: findings{lowest: deadlock.NoWait}, foundBefore: last.found,
+	})
+}
+
+// pass takes p to the debtor of the debt in hand.
+func (m *Member) pass(p probe) {
+	if p.hops++; p.hops > maxHops {
 		return
 	}
-	oldest := r.backlog[0].id
-	if oldest == r.oldestAtTick {
-		r.sendProbe(recProbe, probe{origin: routeMark{r.member.Address(), oldest}, request: r.returned.request, lowest: math.MaxUint8})
+	if debtor := p.todo[len(p.todo)-1].debtor; debtor == m.Address() {
+		m.visit(p)
+	} else if s := m.sessionWith(debtor); s != nil {
+		s.send(recProbe, p.round, p.encode())
 	}
-	r.oldestAtTick = oldest
 }
 
-// sendProbe is called with mu held.
-func (r *route) sendProbe(kind transport.Kind, p probe) { r.session.send(kind, 0, p.encode(r.to)) }
+// visit follows the debt in hand through this process.
+func (m *Member) visit(p probe) {
+	var d debt
+	d, p.todo = p.todo[len(p.todo)-1], p.todo[:len(p.todo)-1]
+	payer, actor := m.payer(d)
+	if payer == nil { // it may wait for the actor's old instance to stop elsewhere
+		if holder := m.holder(actor); holder != "" {
+			p.todo = append(p.todo, debt{debtor: holder, actor: actor})
+			m.pass(p)
+		}
+		return
+	}
+	trail, stuck := deadlock.Trace[exit](payer)
+	if !stuck || !p.add(trail) {
+		return
+	}
+	last := trail.Exits[len(trail.Exits)-1].route
+	switch m := last.member; { // this process may be in several clusters
+	case p.round == cutting && p.found.path == p.foundBefore.weakest:
+		for _, e := range trail.Exits {
+			if trail.Rank == deadlock.ForRoom && e.actor != (actorID{}) {
+				e.route.overflowing.Store(trail.Victim())
+			}
+		}
+		trail.Cut(last)
+	case len(p.todo) > 0:
+		m.pass(p)
+	case p.round == finding && p.found.closed && p.found.lowest != deadlock.NoWait:
+		p.round = confirming
+		time.AfterFunc(deadlock.Patience, func() { m.startRound(p) })
+	case p.round == confirming && p.found == p.foundBefore:
+		p.round = cutting
+		m.startRound(p)
+	}
+}
 
-func (p probe) encode(to actorID) []byte {
-	body := transport.AppendString(to.append(nil), p.origin.member)
-	for _, n := range []uint64{p.origin.oldest, p.request, p.path, uint64(p.lowest), p.weakest, p.hops} {
-		body = transport.AppendNumber(body, n)
+// add takes in what holds up the debt in hand. It reports false if another probe has the better claim.
+func (p *probe) add(trail deadlock.Trail[exit]) bool {
+	origin := p.origin.name()
+	for _, e := range trail.Exits {
+		name := e.name()
+		p.found.path = hashOf(nil, p.found.path, name)
+		switch {
+		case name < origin:
+			return false
+		case name == origin:
+			p.found.closed = true
+		case !slices.Contains(p.seen, name):
+			if p.todo = append(p.todo, e.debt); len(trail.Exits) > 1 || bits.OnesCount64(p.hops) == 1 {
+				p.seen = append(p.seen, name)
+			}
+		}
+	}
+	if p.found.path = hashOf(nil, p.found.path, uint64(trail.Rank)); trail.Rank < p.found.lowest {
+		p.found.lowest, p.found.weakest = trail.Rank, p.found.path
+	}
+	return true
+}
+
+func (p probe) encode() []byte {
+	body := transport.AppendNumber(p.foundBefore.append(p.found.append(p.origin.append(nil))), p.hops)
+	body = transport.AppendNumber(body, uint64(len(p.seen)))
+	for _, name := range p.seen {
+		body = transport.AppendNumber(body, name)
+	}
+	for _, d := range p.todo {
+		body = d.append(body)
 	}
 	return body
 }
 
-// relayProbe follows a message that waits here for the actor's old instance to stop elsewhere.
-func (m *Member) relayProbe(kind transport.Kind, id actorID, p probe) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	p.request, p.hops = 0, p.hops+1
-	for _, holder := range m.peers {
-		if s := holder.session.Load(); s != nil && holder.holds[id] {
-			s.send(kind, 0, p.encode(id))
-		}
+func (f findings) append(buf []byte) []byte {
+	var closed uint64
+	if f.closed {
+		closed = 1
 	}
+	for _, n := range []uint64{f.path, closed, uint64(f.lowest), f.weakest} {
+		buf = transport.AppendNumber(buf, n)
+	}
+	return buf
 }
 
-func (s *session) receiveProbe(kind transport.Kind, f *transport.Fields) {
-	id := parseActorID(f)
-	p := probe{routeMark{string(f.Bytes()), f.Number()}, f.Number(), f.Number(), deadlock.Rank(f.Number()), f.Number(), f.Number()}
-	s.mu.Lock()
-	asker := s.askers[p.request]
-	s.mu.Unlock()
-	if p.hops >= maxHops || asker != nil && asker.passedOn.Load() {
-		return
-	}
-	to := s.member.exports.find(id)
-	if known, ok := s.member.slots.Load(id); ok {
-		to = known.(*slot).running()
-	}
-	if to == nil {
-		s.member.relayProbe(kind, id, p)
-		return
-	}
-	switch exit, ok := deadlock.Trace[awaited](to.Node()); {
-	case !ok:
-	case kind == recCycle && exit.To.name() == p.weakest:
-		if exit.Rank == deadlock.ForRoom && exit.To.request == 0 {
-			exit.To.route.overflowing.Store(exit.Victim())
-		}
-		exit.Cut(exit.To.route)
-	default:
-		if kind == recProbe && exit.Rank < p.lowest {
-			p.lowest, p.weakest = exit.Rank, exit.To.name()
-		}
-		exit.To.passOn(kind, p)
-	}
+func parseFindings(f *transport.Fields) findings {
+	return findings{f.Number(), f.Number() == 1, deadlock.Rank(f.Number()), f.Number()}
 }
 
-// awaited is what a wait needs of a route: an answer to a request or, for 0, room.
-type awaited struct {
-	route   *route
-	request uint64
-	oldest  uint64 // of the route's messages
-}
-
-// name is the same for a wait only while its route has made no progress.
-func (a awaited) name() uint64 { return hashOf([]byte(a.route.member.Address()), a.request, a.oldest) }
-
-func hashOf(text []byte, numbers ...uint64) uint64 {
-	h := fnv.New64a()
-	_, _ = h.Write(text) // a hash takes any input
-	_ = binary.Write(h, binary.LittleEndian, numbers)
-	return h.Sum64()
-}
-
-func (a awaited) passOn(kind transport.Kind, p probe) {
-	r := a.route
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.sent == 0 {
-		return
+func (s *session) receiveProbe(round uint64, f *transport.Fields) error {
+	p := probe{round: round, origin: parseDebt(f), found: parseFindings(f), foundBefore: parseFindings(f), hops: f.Number()}
+	for n := f.Number(); n > 0 && f.Err() == nil; n-- {
+		p.seen = append(p.seen, f.Number())
 	}
-	p.request, p.path, p.hops = a.request, hashOf(nil, p.path, a.name()), p.hops+1
-	switch order := cmp.Or(cmp.Compare(p.origin.member, r.member.Address()), cmp.Compare(p.origin.oldest, a.oldest)); {
-	case order < 0:
-		r.sendProbe(kind, p)
-	case order > 0 || kind == recCycle:
-	case p != r.returned:
-		r.returned = p
-	default:
-		r.returned, p.hops = probe{}, 0
-		r.sendProbe(recCycle, p)
+	for len(f.Rest) > 0 && f.Err() == nil {
+		p.todo = append(p.todo, parseDebt(f))
 	}
-}
-
-// Stuck implements remoteref.Target. A nil asker stands for a sender that waits for room.
-func (r *route) Stuck(search *deadlock.Search, asker remoteref.LocalAsker) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if asker == nil {
-		return r.sent > 0 && search.Leave(awaited{r, 0, r.backlog[0].id})
+	if f.Err() != nil || len(p.todo) == 0 {
+		return transport.ErrProtocol
 	}
-	request := r.requestOf(asker)
-	return request != nil && r.sent > 0 && search.Leave(awaited{r, request.id, r.backlog[0].id})
+	s.member.visit(p)
+	return nil
 }
-
-// elsewhere is the consumer of a route's window. It is too far away to spin for.
-type elsewhere struct{ route *route }
-
-func (e elsewhere) Stuck(s *deadlock.Search) bool { return s.Tracing() && e.route.Stuck(s, nil) }
-
-func (e elsewhere) Includes(_ context.Context, c *park.Caller) bool {
-	return c != nil && e.route.overflowing.Load() == &c.Node
-}
-
-func (elsewhere) Spinner() *park.Spinner { return nil }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -191,4 +192,106 @@ func TestAForwardedRequestIsNoPartOfACycle(t *testing.T) {
 	}))
 	assert.Equal(t, 1, testutil.Must(ref("a").Ask(s.ctx, "start")))
 	require.NoError(t, receive(s, answered))
+}
+
+// An order tells an actor what to do, and may bring it a Reply.
+type order struct {
+	Do    string
+	Reply *actor.Reply[int]
+}
+
+// A player is one of the actors of a scene, and has the id SCENE:ROLE.
+type player struct {
+	scene, role string
+	stashed     bool
+	ref         func(id string) *actor.Ref[order, int]
+	dawdle      time.Duration
+	waitEnded   func(scene string, err error)
+}
+
+func (p *player) peer(role string) *actor.Ref[order, int] { return p.ref(p.scene + ":" + role) }
+
+func (p *player) Receive(ctx context.Context, o order) (_ int, err error) {
+	switch verb, object, _ := strings.Cut(o.Do, " "); verb {
+	case "ask": // b, to do what follows
+		_, err = p.peer("b").Ask(ctx, order{Do: object})
+		p.waitEnded(p.scene, err)
+	case "race":
+		var runners []*future.Future[int]
+		for i, do := range strings.Fields(object) {
+			runners = append(runners, testutil.Must(p.peer(fmt.Sprint(i)).Request(context.WithoutCancel(ctx), order{Do: do})))
+		}
+		_, err = future.Race(ctx, runners...)
+		p.waitEnded(p.scene, err)
+	case "stop":
+		p.waitEnded(p.scene, errors.Join(p.peer("b").Tell(ctx, order{Do: "call-back"}), p.peer("b").Stop(ctx)))
+	case "call-back":
+		_, err = p.peer("a").Ask(context.WithoutCancel(ctx), order{})
+		p.waitEnded(p.scene, err)
+	case "dawdle":
+		time.Sleep(p.dawdle)
+	case "forward":
+		return 0, actor.Forward(ctx, p.peer(p.role+object), order{Do: "call-back"})
+	case "defer":
+		return 0, p.peer(p.role+object).Tell(ctx, order{"call-back", testutil.Must(actor.Defer[int](ctx))})
+	case "delegate":
+		err = p.peer("c").Tell(ctx, order{"dawdle", testutil.Must(actor.Defer[int](ctx))})
+		return 0, errors.Join(err, p.peer(p.role).Tell(ctx, order{Do: "call-back"}))
+	case "stash":
+		if !p.stashed {
+			p.stashed = true
+			return 0, errors.Join(actor.Stash(ctx), p.peer(p.role).Tell(ctx, order{Do: "call-back"}))
+		}
+	}
+	if o.Reply != nil {
+		_ = o.Reply.Complete(1) // its asker may have given way
+	}
+	return 1, actor.UnstashAll(ctx)
+}
+
+// In each scene the actor a waits for others, which ask a meanwhile.
+func TestACycleIsFoundWhicheverWayItGoes(t *testing.T) {
+	type tally struct{ waits, deadlocks int }
+	want := map[string]tally{
+		"ask forward":                        {2, 1}, // to itself
+		"ask forward on":                     {2, 1},
+		"ask defer":                          {2, 1}, // and keep the Reply
+		"ask defer on":                       {2, 1},
+		"ask stash":                          {2, 1},
+		"race call-back forward defer stash": {5, 1},
+		"race call-back dawdle":              {2, 0},
+		"ask delegate":                       {2, 0},
+		"stop":                               {2, 0},
+	}
+	s := newStage(t)
+	s.timeout = 2 * time.Second
+	type ending struct {
+		scene string
+		err   error
+	}
+	endings := make(chan ending, 100)
+	var ref func(string) *actor.Ref[order, int]
+	ref = spread(s, cluster.NewKind("player", transfer.Trust(func(_ context.Context, id string) (actor.Actor[order, int], error) {
+		scene, role, _ := strings.Cut(id, ":")
+		return &player{
+			scene: scene, role: role, ref: ref, dawdle: 3 * time.Second, // longer than a cycle takes to find
+			waitEnded: func(scene string, err error) { endings <- ending{scene, err} },
+		}, nil
+	}), actor.WithoutPinning()))
+
+	waits, got := 0, map[string]tally{}
+	for scene, expected := range want {
+		require.NoError(t, ref(scene+":a").Tell(s.ctx, order{Do: scene}))
+		waits += expected.waits
+	}
+	for range waits {
+		e := receive(s, endings)
+		count := got[e.scene]
+		if count.waits++; e.err != nil {
+			require.ErrorIs(t, e.err, actor.ErrDeadlock)
+			count.deadlocks++
+		}
+		got[e.scene] = count
+	}
+	assert.Equal(t, want, got)
 }

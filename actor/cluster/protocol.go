@@ -14,7 +14,7 @@ import (
 )
 
 // version changes with the protocol. It is the number of the Hello record.
-const version = 1
+const version = 2
 
 // Two members exchange the records of package transport. Each first sends a Hello, or the one
 // that was dialed a Refuse. Returned, Failed and Panicked answer the request that they number,
@@ -24,8 +24,7 @@ const (
 	recState     // number: the hash of the sender's view; body: its status
 	recHold      // body: an actor that the sender is stopping, which must not start elsewhere yet
 	recRelease   // body: one that has now stopped
-	recProbe     // body: a probe
-	recCycle     // body: one that has proved a cycle
+	recProbe     // number: its round; body: a probe
 	recGoodbye   // the last; number 1 says that no message is unaccounted for
 
 	// The number of the rest is a channel: the messages from one member to one actor.

@@ -105,7 +105,7 @@ func TestOnlyExposedActorsCanBeReached(t *testing.T) {
 
 func TestAnotherVersionIsNamed(t *testing.T) {
 	_, err := readHello(bytes.NewReader(record(transport.Hello, 99)))
-	assert.ErrorContains(t, err, "version 1 of the protocol and the other 99")
+	assert.ErrorContains(t, err, "version 2 of the protocol and the other 99")
 	_, err = readHello(strings.NewReader("something else entirely"))
 	assert.ErrorIs(t, err, transport.ErrProtocol)
 }

@@ -9,6 +9,7 @@ import (
 	"weak"
 
 	"github.com/cloister-go/cloister/actor"
+	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
 	"github.com/cloister-go/cloister/internal/remoteref"
@@ -86,13 +87,12 @@ func (r *route) Send(ctx context.Context, out remoteref.Outgoing, block bool) er
 func (r *route) Len() int       { return r.window.Len() }
 func (r *route) String() string { return r.to.String() }
 
-func (r *route) Stop(now bool) *promise.Outcome {
+func (r *route) Stop(now bool) (*promise.Outcome, deadlock.Source) {
 	outcome, kind := new(promise.Outcome), recStop
 	if now {
 		kind = recStopNow
 	}
-	r.control(kind, outcome)
-	return outcome
+	return outcome, r.control(kind, outcome)
 }
 
 func (r *route) Watch() *promise.Outcome {
@@ -120,45 +120,25 @@ func (r *route) Err() error {
 }
 
 func (r *route) Local() any {
-	if s, ok := r.member.slots.Load(r.to); ok {
-		if instance := s.(*slot).running(); instance != nil {
+	if s := r.member.slotOf(r.to); s != nil {
+		if instance := s.running(); instance != nil {
 			return instance.Ref()
 		}
 	}
 	return nil
 }
 
-// requestOf returns nil if the request has been handled. mu is held.
-func (r *route) requestOf(asker remoteref.LocalAsker) *request {
-	for _, msg := range r.backlog {
-		if msg.request != nil && msg.request.asker == asker {
-			return msg.request
-		}
-	}
-	return nil
-}
-
-func (r *route) Recall(asker remoteref.LocalAsker) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	request := r.requestOf(asker)
-	if request == nil || request.session.Load() == nil {
-		return false
-	}
-	request.recall()
-	return true
-}
-
 // control sends a request that takes no room in the actor's mailbox. Its answer, which comes
 // when the actor has stopped, settles outcome.
-func (r *route) control(kind transport.Kind, outcome *promise.Outcome) {
-	asker := stopAsker{r, outcome}
-	msg := &message{kind: kind, ctx: context.Background(), request: &request{asker: asker, endless: kind == recWatch}}
+func (r *route) control(kind transport.Kind, outcome *promise.Outcome) *request {
+	sent := &request{asker: stopAsker{r, outcome}, route: r, endless: kind == recWatch}
+	msg := &message{kind: kind, ctx: context.Background(), request: sent}
 	if err := r.enqueue(msg); errors.Is(err, actor.ErrStopped) && !errors.Is(err, ErrMemberLost) {
 		outcome.Settle(nil)
 	} else if err != nil {
 		outcome.Settle(err)
 	}
+	return sent
 }
 
 // A stopAsker waits for word that an actor has stopped. The reply is the cause.
@@ -168,6 +148,7 @@ type stopAsker struct {
 }
 
 func (stopAsker) NewReply() any               { return new(error) }
+func (stopAsker) SentAs(remoteref.Request)    {}
 func (a stopAsker) Outcome() *promise.Outcome { return a.outcome }
 
 func (a stopAsker) Settle(cause any, err error) {

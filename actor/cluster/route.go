@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
 	"github.com/cloister-go/cloister/internal/transport"
@@ -38,7 +40,9 @@ type route struct {
 	used         bool      // since the last tick
 	stalledSince time.Time // zero unless it is in Member.stalled
 
-	probing
+	oldestAtTick uint64 // the id of the oldest message on the channel
+	// overflowing has waited for room in a cycle, and need not again until a message has been handled.
+	overflowing atomic.Pointer[deadlock.Node]
 
 	life    *promise.Outcome // of the instance that was last watched
 	stopped error            // set once an exported actor is known to have stopped
@@ -62,6 +66,10 @@ func (r *route) enqueue(msg *message) error {
 	}
 	if msg.id, r.used = r.ids.next(r.member), true; msg.request != nil {
 		msg.request.id = msg.id
+	}
+	for request := range msg.requests {
+		request.route = r
+		request.asker.SentAs(request)
 	}
 	r.backlog = append(r.backlog, msg)
 	if msg.kind == recAsk {

@@ -157,8 +157,8 @@ func (s *session) handle(h transport.Header, body []byte) error {
 		s.inbound[h.Number] = s.member.openChannel(h.Number, parseActorID(&f), string(f.Bytes()))
 	case recClose:
 		delete(s.inbound, h.Number)
-	case recProbe, recCycle:
-		s.receiveProbe(h.Kind, &f)
+	case recProbe:
+		return s.receiveProbe(h.Number, &f)
 	case recHold, recRelease:
 		s.member.setHold(s, parseActorID(&f), h.Kind == recHold)
 	case recState:
@@ -279,7 +279,7 @@ func (s *session) hasRequests() bool {
 		}
 	}
 	for _, a := range s.askers {
-		if !a.endless {
+		if !a.endless() {
 			return true
 		}
 	}

@@ -26,6 +26,13 @@ type slot struct {
 	queue    []*arrival // that wait for the next instance
 }
 
+// slotOf returns nil if there is none.
+func (m *Member) slotOf(id actorID) *slot {
+	found, _ := m.slots.Load(id)
+	s, _ := found.(*slot)
+	return s
+}
+
 func (s *slot) running() remoteref.Actor {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -51,12 +58,11 @@ func (m *Member) deliver(a *arrival) {
 		a.bounce()
 		return
 	}
-	found, ok := m.slots.Load(c.to)
-	if !ok {
-		found = &slot{id: c.to}
-		m.slots.Store(c.to, found)
+	s := m.slotOf(c.to)
+	if s == nil {
+		s = &slot{id: c.to}
+		m.slots.Store(c.to, s)
 	}
-	s := found.(*slot)
 	c.slot = s
 	m.advance(s, func() { s.queue = append(s.queue, a) })
 }
@@ -193,10 +199,22 @@ func (m *Member) setHold(from *session, id actorID, held bool) {
 		p.holds[id] = true
 	default:
 		delete(p.holds, id)
-		if s, ok := m.slots.Load(id); ok {
-			m.advance(s.(*slot), func() {})
+		if s := m.slotOf(id); s != nil {
+			m.advance(s, func() {})
 		}
 	}
+}
+
+// holder returns the address of another member that holds an id, if any.
+func (m *Member) holder(id actorID) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for address, p := range m.peers {
+		if p.holds[id] {
+			return address
+		}
+	}
+	return ""
 }
 
 // retryBlocked looks again at the slots that wait for other members. mu is held.

@@ -95,6 +95,14 @@ func (m *Member) sessions() (open []*session) {
 	return open
 }
 
+// sessionWith returns nil unless one is open to the member at address, which may be m.
+func (m *Member) sessionWith(address string) *session {
+	if p := m.view.Load().peers[address]; p != nil {
+		return p.session.Load()
+	}
+	return nil
+}
+
 // setListed takes the provider's word on who the members are.
 func (m *Member) setListed(addresses map[string]bool) {
 	var dropped []*peer

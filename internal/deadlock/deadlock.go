@@ -34,8 +34,8 @@ const (
 	glanceSteps = 64
 	// lasting is how old a wait is before it follows a longer chain.
 	lasting = time.Millisecond
-	// patience is how old it is before it breaks a cycle that is only presumed.
-	patience = time.Second
+	// Patience is how old it is before it breaks a cycle that is only presumed.
+	Patience = time.Second
 )
 
 // A Rank orders waits by the harm in cutting them short. In a cycle the lowest gives way.
@@ -101,7 +101,7 @@ func (n *Node) Begin(w *Wait) {
 	default:
 		before := searches.Load()
 		time.AfterFunc(lasting, func() {
-			if n.wait.Load() == w && explore(n, findings{trustAfter: before}) != nil {
+			if n.wait.Load() == w && explore(n, Search{origin: n}, before) != nil {
 				n.breakCycles(w, false)
 			}
 		})
@@ -144,7 +144,7 @@ func (n *Node) breakCycles(w *Wait, patient bool) {
 			return
 		}
 		if first.presumed && !patient {
-			time.AfterFunc(patience, func() { n.breakCycles(w, true) })
+			time.AfterFunc(Patience, func() { n.breakCycles(w, true) })
 			return
 		}
 		// A search is no snapshot. Waits that two searches both find were all there at

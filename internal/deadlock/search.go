@@ -19,6 +19,7 @@ type Search struct {
 	closed   bool // it has come back to the origin
 	presumed bool // it rests on a Presume
 	steps    int  // that a glance has left
+	tracing  bool // see trace.go
 
 	*findings // nil in a glance
 }
@@ -31,10 +32,7 @@ type findings struct {
 	next  map[*Node]*Node // for each node met, one that it is stuck on
 	free  map[*Node]bool
 	at    *Node // the node whose wait is being followed
-
-	// See trace.go.
-	tracing bool
-	exit    any
+	exits []any
 }
 
 type sleeper struct {
@@ -45,25 +43,25 @@ type sleeper struct {
 // search returns the nodes that origin is in a cycle with, or nil.
 func search(origin *Node) *Search {
 	// If it is not closed, origin waits for a cycle of others, and the last of those breaks it.
-	if s := explore(origin, findings{trustAfter: trustNone}); s != nil && s.closed {
+	if s := explore(origin, Search{origin: origin}, trustNone); s != nil && s.closed {
 		return s
 	}
 	return nil
 }
 
-// explore returns what origin is stuck on, or nil if it is not.
-func explore(origin *Node, start findings) *Search {
-	start.number, start.free = searches.Add(1), map[*Node]bool{}
+// explore returns what source is stuck on, or nil if it is not. Each try begins as a copy of start.
+func explore(source Source, start Search, trustAfter uint64) *Search {
+	number, free := searches.Add(1), map[*Node]bool{}
 	for {
-		known, s := len(start.free), &Search{origin: origin, findings: new(start)}
-		s.next = map[*Node]*Node{}
-		if !origin.Stuck(s) {
+		known, s := len(free), new(start)
+		s.findings = &findings{number: number, trustAfter: trustAfter, next: map[*Node]*Node{}, free: free}
+		if !source.Stuck(s) {
 			return nil
 		}
-		if len(s.free) == known {
+		if len(free) == known {
 			return s
 		}
-		start.number = s.number
+		number = s.number
 	}
 }
 

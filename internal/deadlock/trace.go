@@ -1,42 +1,58 @@
 package deadlock
 
-import "fmt"
+import (
+	"fmt"
+	"math"
+)
 
-// An Exit is where a chain of waits leaves this process. Whoever knows the other side can go on
-// from there, and so find a cycle through several processes.
-type Exit[T any] struct {
-	To T // as given to [Search.Leave]
-	// Rank is that of the wait on the way there that is missed least.
+// An exit is a place where a chain of waits leaves this process. Whoever knows the other side can go
+// on from there, and so find a cycle through several processes.
+
+// A Trail is the waits that lead from a source to some exits.
+type Trail[T any] struct {
+	Exits []T // as given to [Search.Leave]
+	// Rank is that of the wait that is missed least, or NoWait.
 	Rank   Rank
 	victim sleeper
 }
 
-// Trace returns the exit that n is stuck on, if whatever is behind that is. It follows one exit
-// only, and takes what is behind any other to be running.
-func Trace[T any](n *Node) (exit Exit[T], ok bool) {
-	if s := explore(n, findings{trustAfter: trustNone, tracing: true}); s != nil {
-		exit.To, ok = s.exit.(T)
-		exit.victim = s.victim()
-		exit.Rank = exit.victim.wait.rank()
+// NoWait is the Rank of a Trail on which nothing sleeps, such as that of a forwarded request.
+const NoWait Rank = math.MaxUint8
+
+// Trace returns the exits that source is stuck on, if all that is behind them is. It reports false
+// if there are none.
+func Trace[T any](source Source) (trail Trail[T], ok bool) {
+	if !source.Stuck(&Search{steps: glanceSteps, tracing: true}) {
+		return trail, false
 	}
-	return exit, ok
+	s := explore(source, Search{tracing: true}, trustNone)
+	if s == nil {
+		return trail, false
+	}
+	for _, exit := range s.exits {
+		trail.Exits = append(trail.Exits, exit.(T))
+	}
+	if trail.Rank = NoWait; len(s.stuck) > 0 {
+		trail.victim = s.victim()
+		trail.Rank = trail.victim.wait.rank()
+	}
+	return trail, len(trail.Exits) > 0
 }
 
-// Tracing reports whether the search wants to hear of exits.
-func (s *Search) Tracing() bool { return s.findings != nil && s.tracing }
+// Tracing reports whether the search wants to hear of exits. Any other takes them to be free.
+func (s *Search) Tracing() bool { return s.tracing }
 
-// Leave is Stuck, while Tracing, for a source that is in another process.
-func (s *Search) Leave(to any) bool {
-	if s.exit == nil {
-		s.exit = to
+// Leave notes an exit, while Tracing.
+func (s *Search) Leave(exit any) {
+	if s.findings != nil {
+		s.exits = append(s.exits, exit)
 	}
-	return s.exit == to
 }
 
 // Victim returns the node whose wait Cut ends.
-func (e Exit[T]) Victim() *Node { return e.victim.node }
+func (t Trail[T]) Victim() *Node { return t.victim.node }
 
 // Cut ends the wait that is missed least, since it is in a cycle that goes on through next.
-func (e Exit[T]) Cut(next fmt.Stringer) {
-	e.victim.cut(fmt.Sprintf("%s -> ... -> %s -> ... -> %[1]s", e.victim.node.Owner, next))
+func (t Trail[T]) Cut(next fmt.Stringer) {
+	t.victim.cut(fmt.Sprintf("%s -> ... -> %s -> ... -> %[1]s", t.victim.node.Owner, next))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/promise"
+	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
 // A Target is an actor that is elsewhere. The transport implements it.
@@ -22,17 +23,12 @@ type Target interface {
 	Send(ctx context.Context, m Outgoing, block bool) error
 	// Len returns how many messages have been sent and not yet handled.
 	Len() int
-	// Stop asks the actor to stop, and returns the outcome of asking.
-	Stop(now bool) *promise.Outcome
+	// Stop asks the actor to stop, and returns the outcome of asking and what that waits for.
+	Stop(now bool) (*promise.Outcome, deadlock.Source)
 	// Watch returns an outcome that is settled, with the cause, when the actor stops.
 	Watch() *promise.Outcome
 	// Err returns the error of the last outcome that Watch returned.
 	Err() error
-	// Stuck is that of a deadlock.Source, for a search that is tracing and a request that was sent.
-	Stuck(search *deadlock.Search, asker LocalAsker) bool
-	// Recall has a request end at once, and not be handled if it has not started. It reports false,
-	// and does nothing, unless the receiver holds the request.
-	Recall(asker LocalAsker) bool
 	// Local returns the actor's own *actor.Ref if it happens to run here, or else nil.
 	Local() any
 	String() string
@@ -51,16 +47,32 @@ type LocalAsker interface {
 	NewReply() any
 	// Outcome is settled early if the asker gives up. It is nil if only its context says so.
 	Outcome() *promise.Outcome
+	// SentAs is called before the request can have an outcome.
+	SentAs(Request)
 	// Settle is called once, with such a pointer or with an error.
 	Settle(reply any, err error)
+}
+
+// A Request is what a LocalAsker waits for. The transport implements it.
+type Request interface {
+	deadlock.Source
+	// Recall has it end at once, and not be handled if it has not started. It reports false, and
+	// does nothing, unless the receiver has it.
+	Recall() bool
+}
+
+// A Duty is the task of answering an asker, in the hands of whoever has it now.
+type Duty struct {
+	Source  deadlock.Source  // what the asker is waiting for
+	Context *taskctx.Context // what ends if it gives up; may be nil
 }
 
 // A RemoteAsker waits elsewhere for an answer from this process. The transport implements it.
 type RemoteAsker interface {
 	// Answer sends a *R or an error, and reports whether the asker was still waiting.
 	Answer(reply any, err error) bool
-	// PassedOn says whether the answer is now to come from other than the handler that was asked.
-	PassedOn(is bool)
+	// HandTo records who is to answer now, and returns who was before. Nil is the actor that was asked.
+	HandTo(*Duty) *Duty
 	// Ready reports whether it waits no more.
 	Ready() bool
 }

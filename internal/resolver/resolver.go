@@ -209,6 +209,9 @@ func Carry(r *deepcopy.Receipt, carrier deadlock.Source) {
 	each(r, func(o *Ownership) { o.state.carrier.Store(new(carrier)) })
 }
 
+// CarryBy is [Carry] for one Resolver.
+func (r *Resolver) CarryBy(carrier deadlock.Source) { r.ownership.state.carrier.Store(&carrier) }
+
 // Deliver makes caller their holder, if it is a worker, thread or actor.
 func Deliver(r *deepcopy.Receipt, caller *park.Caller) {
 	if r == nil || caller == nil {
