@@ -5,13 +5,17 @@ import (
 	"bytes"
 	"container/list"
 	"encoding/base64"
+	"hash/crc32"
 	"io"
 	"log"
 	"math/big"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"reflect"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -84,3 +88,23 @@ func TestAdviceNamesAValueThatTheSenderCanReach(t *testing.T) {
 type chanWriter struct{ lines chan []byte }
 
 func (*chanWriter) Write(p []byte) (int, error) { return len(p), nil }
+
+func TestAPointerThatItsLibraryComparesWithAVariableIsKeptAnywhere(t *testing.T) {
+	r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader("--b--\r\n"))
+	r.Header.Set("Content-Type", "multipart/form-data; boundary=b")
+	must(r.MultipartReader())
+	assert.Same(t, r.MultipartForm, mustCopy(t, r.MultipartForm))
+	assert.Same(t, r.MultipartForm, mustCopy(t, map[string]any{"form": r.MultipartForm})["form"])
+	_, err := mustCopy(t, &http.Request{Header: r.Header, MultipartForm: r.MultipartForm}).MultipartReader()
+	assert.ErrorContains(t, err, "called twice")
+
+	// This one is made at run time, and the library's check for it picks the fast code.
+	assert.NotZero(t, crc32.Checksum([]byte(r.Method), crc32.IEEETable))
+	assert.Same(t, crc32.IEEETable, mustCopy(t, crc32.IEEETable))
+	assert.Same(t, crc32.IEEETable, mustCopy(t, []*crc32.Table{crc32.IEEETable, crc32.IEEETable})[1])
+}
+
+func TestALibrarysOtherVariablesAreCopiedFromWhereTheSenderCanReach(t *testing.T) {
+	assert.NotSame(t, http.DefaultClient, mustCopy(t, http.DefaultClient))
+	assert.NotSame(t, unicode.Latin, mustCopy(t, struct{ T *unicode.RangeTable }{unicode.Latin}).T)
+}

@@ -58,7 +58,7 @@ func TestLibraryResourcesAreRefusedWithTheirPath(t *testing.T) {
 		{reflect.ValueOf(1), ""}, {new(runtime.Pinner), ""}, {runtime.CallersFrames(nil), ""},
 		{template.New("").Funcs(template.FuncMap{"up": strings.ToUpper}), `.common.execFuncs["up"]`},
 		{x509.NewCertPool(), ""}, {cipher.NewCTR(must(des.NewCipher(iv)), iv), ""},
-		{types.Universe, ""}, {types.Universe.Lookup("error").Type(), ".obj.object"},
+		{types.Universe, ""}, {types.NewVar(0, nil, "x", nil), ".object"},
 		{sync.OnceFunc(runtime.GC), ""}, {slices.Values(iv), ""},
 	} {
 		refusal := mustRefuse(t, crate[any]{tc.value})

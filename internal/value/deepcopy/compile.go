@@ -25,7 +25,7 @@ func init() {
 
 func newPlan(t reflect.Type) *plan {
 	findConstants()
-	return &plan{Type: layout.Describe(t), epoch: rules.Epoch()}
+	return &plan{Type: layout.Describe(t), epoch: rules.Epoch(), library: rules.VariablesFor(t)}
 }
 
 // build fills in p, once. It recurs only into types that p holds in place.
@@ -70,12 +70,18 @@ func buildAt(p *plan, at site) {
 	if p.asIs = p.flat; p.raw() {
 		p.bulk = layout.CloneBytes
 	}
-	if t := p.Go; t.Kind() == reflect.Map {
-		p.key, p.elem = plans.Part(t.Key()), plans.Part(t.Elem())
-		if typed := typedMaps[[2]reflect.Type{t.Key(), t.Elem()}]; typed != nil {
-			p.typed = typed()
-		}
+	if p.Go.Kind() == reflect.Map {
+		p.buildEntries(site{})
 	}
+}
+
+// buildEntries fills in what only the plan of a map has.
+func (p *plan) buildEntries(at site) {
+	t := p.Go
+	if typed := typedMaps[[2]reflect.Type{t.Key(), t.Elem()}]; typed != nil {
+		p.typed, at = typed(), site{}
+	}
+	p.key, p.elem = partAt(t.Key(), at), partAt(t.Elem(), at)
 }
 
 // A site is where a value sits inside the type being compiled.
@@ -175,9 +181,14 @@ func (b *builder) structure(t reflect.Type, at site, rule rules.Rule) {
 		}
 		b.add(t, at, o)
 	case reflect.Slice:
-		b.add(t, at, op{kind: choose(at.access.KeepsCapacity(), opPrivateSlice, opSlice), elem: elements(t, at)})
+		b.add(t, at, op{kind: choose(at.access.KeepsCapacity(), opPrivateSlice, opSlice), elem: partAt(t.Elem(), at)})
 	case reflect.Map:
-		b.add(t, at, op{kind: opMap, self: plans.Part(t)})
+		self := plans.Part(t)
+		if library != nil {
+			self = newPlan(t)
+			self.buildEntries(at)
+		}
+		b.add(t, at, op{kind: opMap, self: self})
 	case reflect.Interface:
 		b.add(t, at, op{kind: choose(library != nil, opPrivateInterface, opInterface)})
 	case reflect.String:
@@ -202,10 +213,9 @@ func (b *builder) fields(t reflect.Type, at site, rule rules.Rule) {
 	}
 }
 
-// elements returns the plan for the elements of the slice or array t. Those of a
+// partAt returns the plan for the elements or keys of a slice, array or map. Those of a
 // library's private one are as private as it is, and get a plan of their own.
-func elements(t reflect.Type, at site) *plan {
-	elem := t.Elem()
+func partAt(elem reflect.Type, at site) *plan {
 	isReference := elem.Kind() == reflect.Interface || elem.Name() == "" && (elem.Kind() == reflect.Pointer || elem.Kind() == reflect.Slice)
 	if !isReference || at.access.Variables() == nil {
 		return plans.Part(elem)
@@ -219,7 +229,7 @@ func (b *builder) array(t reflect.Type, at site) {
 	if t.Len() == 0 {
 		return
 	}
-	elem := elements(t, at)
+	elem := partAt(t.Elem(), at)
 	build(elem)
 	if elem.raw() {
 		b.assign(t, at)

@@ -89,7 +89,7 @@ func copyLone(p *plan, v unsafe.Pointer) bool {
 		return needsOf(layout.Load(v)) == 0
 	case opPointer:
 		target := (*unsafe.Pointer)(v)
-		if *target != nil && o.elem.bulk != nil {
+		if *target != nil && o.elem.bulk != nil && !o.elem.library.IsMarker(*target) {
 			*target = o.elem.bulk(*target, o.elem.Size)
 			return true
 		}

@@ -167,6 +167,9 @@ func (w *walker) reference(p *plan, src unsafe.Pointer, n int) unsafe.Pointer {
 			return unsafe.Add(b.Dst, lo-uintptr(b.Src))
 		}
 	}
+	if n == walk.Single && p.library.IsMarker(src) {
+		return src
+	}
 	switch fresh := w.Seen.Claim(lo, hi); {
 	case fresh && w.tree:
 		return w.branch(p, src, n, hi-lo)

@@ -30,6 +30,8 @@ type plan struct {
 	// strings has the offset of each string of a lone plan: a plain one with few.
 	strings []uintptr
 
+	library *rules.Variables // of the library that declares the type, if any
+
 	// Error types only; see errors.go.
 	exposed   bool
 	sentinels image.Finder

@@ -116,6 +116,9 @@ func (b *batch) take(s *slab, p *plan, n int) unsafe.Pointer {
 
 // target is reference in a tree pass, for a pointer to a value whose size is not zero.
 func (w *walker) target(p *plan, src unsafe.Pointer) unsafe.Pointer {
+	if p.library.IsMarker(src) {
+		return src
+	}
 	if !w.Seen.Claim(uintptr(src), uintptr(src)+p.Size) || p.bulk == nil && (w.depth >= maxDepth || w.inKey) {
 		w.leaveTree()
 		return nil

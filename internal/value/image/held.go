@@ -35,7 +35,7 @@ func (f *Finder) Held(p unsafe.Pointer) bool {
 		return false
 	}
 	x := currentIndex()
-	if holds(x.set[uintptr(p)], p) {
+	if x.has(p) {
 		return true
 	}
 	patient := f.misses.Load() < patience
@@ -43,12 +43,25 @@ func (f *Finder) Held(p unsafe.Pointer) bool {
 		return false
 	}
 	if holds(x.unset, p) {
-		return holds(updateIndex().set[uintptr(p)], p)
+		return updateIndex().has(p)
 	}
 	if patient {
 		f.misses.Add(1)
 	}
 	return false
+}
+
+// HeldEarly is a Held that is quick enough to ask of every pointer, since it never searches. It can
+// miss a variable that was set after the packages had been initialised.
+func HeldEarly(p unsafe.Pointer) bool {
+	x := published.Load()
+	if x == nil || !x.complete {
+		if firstModule() == nil {
+			return false
+		}
+		x = currentIndex()
+	}
+	return x.extent.Has(uintptr(p)) && IsVariable(p) || x.has(p)
 }
 
 // Holders returns the addresses of the words of package variables that held p when
@@ -93,6 +106,21 @@ type index struct {
 	unset    []unsafe.Pointer             // words that have only been seen nil
 	last     *Module                      // the last module covered
 	complete bool                         // every package had been initialised
+	extent   Range                        // of the executable
+	// filter has a bit for each key of set, and so spares most pointers a look there.
+	filter [1 << filterBits / 64]uint64
+}
+
+const filterBits = 18
+
+func filterBit(p uintptr) (word int, bit uint64) {
+	hash := uint64(p) * 0x9E3779B97F4A7C15 >> (64 - filterBits)
+	return int(hash / 64), 1 << (hash % 64)
+}
+
+func (x *index) has(p unsafe.Pointer) bool {
+	word, bit := filterBit(uintptr(p))
+	return x.filter[word]&bit != 0 && holds(x.set[uintptr(p)], p)
 }
 
 var (
@@ -122,10 +150,10 @@ func initialized() bool {
 func updateIndex() *index {
 	updating.Lock()
 	defer updating.Unlock()
-	x := &index{set: map[uintptr][]unsafe.Pointer{}, complete: initialized()}
 	m := firstModule()
+	x := &index{set: map[uintptr][]unsafe.Pointer{}, complete: initialized(), extent: m.extent}
 	if old := published.Load(); old != nil {
-		x.set, x.last, m = maps.Clone(old.set), old.last, old.last.nextModule()
+		x.set, x.filter, x.last, m = maps.Clone(old.set), old.filter, old.last, old.last.nextModule()
 		for _, word := range old.unset {
 			x.add(word)
 		}
@@ -165,5 +193,7 @@ func (x *index) add(word unsafe.Pointer) {
 		x.unset = append(x.unset, word)
 	case !IsConstant(p):
 		x.set[p] = append(slices.Clip(x.set[p]), word)
+		at, bit := filterBit(p)
+		x.filter[at] |= bit
 	}
 }

@@ -32,6 +32,9 @@ var (
 	immutable = Rule{Treatment: Assigned, Local: &localMeaning}
 	// An interned value is immutable, and pointers to it keep their identity.
 	interned = Rule{Treatment: Assigned, Local: &localMeaning, pointer: pointerKept}
+	// A symbol is immutable, and its library tells one from another by address. Pointers to it keep
+	// their identity. For another process, one that a package variable holds is a [Marker].
+	symbol = Rule{pointer: pointerToSymbol}
 	// A shared value is assigned although what it refers to may change.
 	shared = Rule{Treatment: Assigned, Local: &localShared, ZeroLeaves: true}
 	// A handle crosses as the same pointer, and is refused by value.
@@ -139,6 +142,8 @@ var library = map[string]map[string]Rule{
 	"weak":   {"Pointer": {Treatment: WeakPointer, shape: fieldsAre("_ array, u unsafe.Pointer")}},
 
 	"github.com/asynkron/protoactor-go/actor": {"PID": handle},
+	"github.com/dop251/goja":                  {"Symbol": symbol},
+	"github.com/zclconf/go-cty/cty":           {"capsuleType": symbol},
 	"github.com/go-playground/validator/v10":  {"Validate": concurrent}, // each of its errors points to it
 	"go.starlark.net/starlark":                {"hashtable": {Local: &localHashes}},
 	"go.uber.org/atomic": {

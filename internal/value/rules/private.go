@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"reflect"
 	"slices"
 	"sync"
 	"unsafe"
@@ -23,11 +24,16 @@ type Variables struct {
 var variables sync.Map // from a library to its *Variables
 
 // Variables returns those of the library whose private field a leads to, or nil.
-func (a Access) Variables() *Variables {
-	if a.library == "" {
+func (a Access) Variables() *Variables { return variablesOf(a.library) }
+
+// VariablesFor returns those of the library that declares t, or nil.
+func VariablesFor(t reflect.Type) *Variables { return variablesOf(Library(t.PkgPath())) }
+
+func variablesOf(library string) *Variables {
+	if library == "" {
 		return nil
 	}
-	v, _ := variables.LoadOrStore(a.library, &Variables{library: a.library})
+	v, _ := variables.LoadOrStore(library, &Variables{library: library})
 	return v.(*Variables)
 }
 
@@ -51,6 +57,16 @@ func (v *Variables) RoleOf(p unsafe.Pointer) Role {
 	if !v.finder.Held(p) {
 		return Data
 	}
+	return v.roleOfHeld(p)
+}
+
+// IsMarker reports whether p, which points to one of the library's types from anywhere, is a Marker.
+// A copy of one would mean something else to the library. v may be nil.
+func (v *Variables) IsMarker(p unsafe.Pointer) bool {
+	return v != nil && image.HeldEarly(p) && v.roleOfHeld(p) == Marker
+}
+
+func (v *Variables) roleOfHeld(p unsafe.Pointer) Role {
 	role, ok := v.known.Load(uintptr(p))
 	if !ok {
 		role = v.judge(image.Mentions(p), image.IsVariable(p))

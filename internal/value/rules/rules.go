@@ -77,6 +77,7 @@ const (
 	pointerCopied pointerRule = iota // with its target
 	pointerKept
 	pointerToLock
+	pointerToSymbol
 )
 
 // Of returns the rule for t. The first of these that applies decides:
@@ -104,6 +105,9 @@ func Of(t Type) Rule {
 		return Rule{}
 	}
 }
+
+// IsSymbol reports whether the type's values are told apart by their addresses alone.
+func (r Rule) IsSymbol() bool { return r.pointer == pointerToSymbol }
 
 // declared is steps 1 to 5 of [Of].
 func declared(t Type) Rule {
@@ -144,6 +148,8 @@ func pointerTo(target Type) Rule {
 			rule.Local = &localMeaning
 		}
 		return Rule{Treatment: Assigned, Local: rule.Local, Registered: rule.Registered}
+	case rule.pointer == pointerToSymbol:
+		return Rule{Treatment: Assigned}
 	case rule.pointer == pointerToLock:
 		return Rule{Treatment: LockPointer}
 	case rule.Treatment == Refused:

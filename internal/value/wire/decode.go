@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/bits"
@@ -210,6 +211,8 @@ func (d *decoder) pointer(ref byte, t *wireType) unsafe.Pointer {
 		return layout.WordsOf(own).Data
 	case refVariable:
 		return d.libraryPointer(t)
+	case refLate:
+		return cmp.Or(d.anyVariable(), d.reference(d.byte(), t.elem, 1))
 	default:
 		return d.reference(ref, t.elem, 1)
 	}

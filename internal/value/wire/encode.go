@@ -20,6 +20,7 @@ const (
 	// Only for the same program:
 	refSentinel // one by its variables, and then as a reference in case they differ
 	refVariable // a pointer that stands for a package variable
+	refLate     // the same, and then as a reference in case the variable has not been set
 )
 
 // wireDepth is how many references both sides follow by recursion before they
@@ -165,9 +166,7 @@ func (e *encoder) value(t *wireType, src unsafe.Pointer) {
 			if o.lock {
 				e.locks = append(e.locks, lockPointer{o.elem, layout.Load(s), e.At})
 			}
-			if o.library == nil || !e.placeLibraryPointer(o, layout.Load(s)) {
-				e.pointer(o.self, layout.Load(s))
-			}
+			e.pointer(o.self, layout.Load(s), o.library)
 		case wireSlice:
 			if o.spare {
 				e.spareCapacity(o.elem, (*layout.Slice)(s))
@@ -176,9 +175,7 @@ func (e *encoder) value(t *wireType, src unsafe.Pointer) {
 		case wireMap:
 			e.mapReference(o.self, layout.Load(s))
 		case wireInterface:
-			if v := *(*layout.Interface)(s); o.library == nil || !e.placeLibraryInterface(o, v) {
-				e.held(o.self.Go, v)
-			}
+			e.held(o.self.Go, *(*layout.Interface)(s), o.library)
 		case wireArray:
 			e.contents(o.elem, s, o.count, false)
 		default:
@@ -199,7 +196,7 @@ func (e *encoder) word(t *wireType, word unsafe.Pointer) {
 	switch o := &t.ops[0]; {
 	case e.At != nil || len(t.ops) > 1 || o.lock || o.library != nil:
 	case o.kind == wirePointer:
-		e.pointer(o.self, word)
+		e.pointer(o.self, word, nil)
 		return
 	case o.kind == wireMap:
 		e.mapReference(o.self, word)
@@ -208,10 +205,14 @@ func (e *encoder) word(t *wireType, word unsafe.Pointer) {
 	e.value(t, unsafe.Pointer(new(word)))
 }
 
-func (e *encoder) pointer(t *wireType, target unsafe.Pointer) {
-	if target == nil {
+// pointer writes a pointer of type t. Unless private is nil, it is in a private field of that library.
+func (e *encoder) pointer(t *wireType, target unsafe.Pointer, private *rules.Variables) {
+	switch {
+	case target == nil:
 		e.byte(refNil)
-	} else if !t.IsError || !e.sentinelPointer(t, target) {
+	case t.IsError && e.sentinelPointer(t, target):
+	case !t.IsError && (private != nil || t.elem.library != nil) && e.libraryPointer(t, target, private):
+	default:
 		e.reference(t.elem, target, walk.Single)
 	}
 }

@@ -27,9 +27,10 @@ const (
 // hashes by recursion.
 const maxKeyDepth = 100
 
-func (e *encoder) any(v any) { e.held(layout.AnyType, layout.WordsOf(v)) }
+func (e *encoder) any(v any) { e.held(layout.AnyType, layout.WordsOf(v), nil) }
 
-func (e *encoder) held(static reflect.Type, v layout.Interface) {
+// held writes what an interface holds. private is as for pointer.
+func (e *encoder) held(static reflect.Type, v layout.Interface, private *rules.Variables) {
 	if v.Tag == nil {
 		e.byte(heldNil)
 		return
@@ -53,6 +54,8 @@ func (e *encoder) held(static reflect.Type, v layout.Interface) {
 	}
 	switch e.typeName(t); {
 	case !e.expect(t.min):
+	case private != nil && t.Go.Kind() == reflect.Pointer && !t.opaque && private.RoleOf(v.Data) != rules.Data:
+		e.pointer(t, v.Data, private)
 	case t.Direct:
 		e.word(t, v.Data)
 	case shareable:

@@ -14,16 +14,21 @@ import (
 // their meaning in another process, and the capacity of a library's slices.
 
 func (o *wireOp) setAccess(access rules.Access) {
-	o.access, o.library = access, access.Variables()
-	if o.library != nil {
+	o.access, o.library = access, thirdParty(access.Variables())
+	if access.Variables() != nil {
 		o.lock = false // the library's own lock, which guards the library's own state
-		if o.library.IsStd() {
-			o.library = nil // its markers are in the table of rules
-		}
 	}
 	// The spare elements arrive zero, since the peer has no business with what they
 	// hold. That suits scratch space, and not a view whose Data is exported.
 	o.spare = o.kind == wireSlice && access.Private && access.KeepsCapacity()
+}
+
+// thirdParty returns nil for the standard library, whose markers are in the table of rules.
+func thirdParty(v *rules.Variables) *rules.Variables {
+	if v != nil && v.IsStd() {
+		return nil
+	}
+	return v
 }
 
 // A lockPointer is a pointer that can cross only if its target is part of something

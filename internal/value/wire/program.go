@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/cloister-go/cloister/internal/value/image"
-	"github.com/cloister-go/cloister/internal/value/layout"
 	"github.com/cloister-go/cloister/internal/value/rules"
 	"github.com/cloister-go/cloister/internal/value/standin"
 )
@@ -19,6 +18,23 @@ func (d *decoder) place() image.Place {
 		malformed("it names code or memory by its address")
 	}
 	return image.Place(d.count())
+}
+
+// programCounterCodec carries a uintptr that points into the code, which each process may have loaded
+// at another address. To another program it is zero, which means unknown.
+var programCounterCodec = &wireCodec{
+	put: func(e *encoder, _ *wireType, src unsafe.Pointer) {
+		var place image.Place
+		if e.format.SameProgram {
+			place = image.PlaceOf(*(*uintptr)(src))
+		}
+		e.count(int(place))
+	},
+	get: func(d *decoder, _ *wireType, dst unsafe.Pointer) {
+		if place := image.Place(d.count()); d.sameProgram {
+			*(*uintptr)(dst) = place.Address()
+		}
+	},
 }
 
 // hasPlace reports whether placeType can write t.
@@ -146,53 +162,44 @@ func (d *decoder) placedSentinel() error {
 	return own
 }
 
-// libraryVariable returns the names of p, a pointer in a library's private field, if it has to
-// arrive as the receiver's own. A variable that is filled in at run time may not have been
-// there, so it is copied unless the library compares with it.
-func (e *encoder) libraryVariable(o *wireOp, target *wireType, p unsafe.Pointer) (refs []image.Ref) {
-	if target.Size == 0 {
-		return nil
+// libraryPointer writes what there is to say of a pointer of type t if it stands for one of a
+// library's variables, and reports whether that is all. private is as for pointer.
+func (e *encoder) libraryPointer(t *wireType, p unsafe.Pointer, private *rules.Variables) bool {
+	role := rules.Data
+	switch {
+	case t.elem.Size == 0:
+	case t.elem.symbol && image.HeldEarly(p), t.elem.library.IsMarker(p):
+		role = rules.Marker
+	case private != nil:
+		role = private.RoleOf(p)
 	}
-	role := o.library.RoleOf(p)
-	if e.format.SameProgram && (role == rules.Marker || role == rules.Variable && image.IsPreset(p)) {
+	var refs []image.Ref
+	if role != rules.Data && e.format.SameProgram {
 		refs = image.Refs(p)
 	}
-	if role == rules.Marker && len(refs) == 0 {
-		e.Refuse(o.self.Go, &rules.LocalMarker)
-	}
-	return refs
-}
-
-// placeLibraryPointer writes p if it is to one of its library's variables.
-func (e *encoder) placeLibraryPointer(o *wireOp, p unsafe.Pointer) bool {
-	refs := e.libraryVariable(o, o.elem, p)
-	if len(refs) > 0 {
+	switch {
+	case len(refs) == 0 && role == rules.Marker:
+		e.Refuse(t.Go, &rules.LocalMarker)
+		return true
+	case len(refs) == 0:
+	case role == rules.Marker || image.IsPreset(p):
 		e.byte(refVariable)
 		e.variables(refs)
-	}
-	return len(refs) > 0
-}
-
-// placeLibraryInterface does the same for an interface that may hold such a pointer.
-func (e *encoder) placeLibraryInterface(o *wireOp, v layout.Interface) bool {
-	if v.Tag == nil {
-		return false
-	}
-	t := plans.Held(o.self.Go, v)
-	if t.Go.Kind() != reflect.Pointer || t.opaque || t.IsError {
-		return false
-	}
-	refs := e.libraryVariable(o, t.elem, v.Data)
-	if len(refs) > 0 {
-		e.typeName(t)
-		e.byte(refVariable)
+		return true
+	case !image.IsVariable(p): // one that is filled in at run time does not show whether it has been
+		e.byte(refLate)
 		e.variables(refs)
 	}
-	return len(refs) > 0
+	return false
+}
+
+// anyVariable reads the names of a pointer, and returns nil if it has not been set in this process.
+func (d *decoder) anyVariable() unsafe.Pointer {
+	return d.variable(func(unsafe.Pointer) bool { return true })
 }
 
 func (d *decoder) libraryPointer(t *wireType) unsafe.Pointer {
-	p := d.variable(func(unsafe.Pointer) bool { return true })
+	p := d.anyVariable()
 	if p == nil {
 		undecodable("a %v, since it stands for a package variable that has not been set in this process; "+
 			"use its library before ServeIfWorker, or in a bootloader", t.Go)

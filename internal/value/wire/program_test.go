@@ -3,8 +3,10 @@ package wire_test
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"reflect"
+	"runtime"
 	"testing"
 	"time"
 
@@ -116,5 +118,19 @@ func TestAZoneVariableThatDiffersInTheReceiverIsNotTaken(t *testing.T) {
 		var got time.Time
 		require.NoError(t, sameProgram.Decode(data, &got))
 		assert.Equal(t, sent.String(), got.String())
+	}
+}
+
+func TestALogRecordKeepsItsSourceOnlyInTheSameProgram(t *testing.T) {
+	var pc [1]uintptr
+	runtime.Callers(1, pc[:])
+	record := slog.NewRecord(time.Time{}, slog.LevelInfo, "hello", pc[0])
+	for format, want := range map[*wire.Format]*slog.Source{&sameProgram: record.Source(), &anyProgram: nil} {
+		data, err := format.Append(nil, &record)
+		require.NoError(t, err)
+		var got slog.Record
+		require.NoError(t, format.Decode(data, &got))
+		assert.Equal(t, want, got.Source())
+		assert.Equal(t, "hello", got.Message)
 	}
 }

@@ -28,6 +28,7 @@ var (
 	timeType        = reflect.TypeFor[time.Time]()
 	locationType    = reflect.TypeFor[*time.Location]()
 	reflectTypeType = reflect.TypeOf(timeType)
+	logRecordType   = reflect.TypeFor[slog.Record]()
 	logValueType    = reflect.TypeFor[slog.Value]()
 )
 

@@ -32,6 +32,9 @@ type wireType struct {
 	nests  bool // it holds interfaces in place
 	opaque bool // a rule covers it, so nothing may point inside it
 
+	symbol  bool             // see rules.Rule.IsSymbol
+	library *rules.Variables // of the third-party library that declares it, if any
+
 	key, elem *wireType   // as in reflect; elem is also set for the library's containers
 	fields    []wireField // of a struct, without those that are reset
 
@@ -96,6 +99,7 @@ var plans rules.Cache[wireType]
 func newWireType(typ reflect.Type) *wireType {
 	t := &wireType{Type: layout.Describe(typ), epoch: rules.Epoch(), code: slices.Index(builtinTypes, typ) + 1}
 	t.fingerprint = sync.OnceValue(func() [16]byte { return fingerprintOf(typ) })
+	t.symbol, t.library = rules.Of(rules.Reflect(typ)).IsSymbol(), thirdParty(rules.VariablesFor(typ))
 	if typ.PkgPath() == "compress/flate" {
 		flate.NewReader(nil) // this fills in a table that a decoded reader needs
 	}
@@ -195,6 +199,10 @@ func (t *wireType) addFields() {
 			if f.Type.Size() > 0 {
 				t.add(wireOp{kind: wireSpecial, offset: f.Offset, size: f.Type.Size(), codec: resetCodec})
 			}
+			continue
+		}
+		if f.Name == "PC" && definedAs(t.Go, logRecordType) {
+			t.add(wireOp{kind: wireSpecial, offset: f.Offset, size: f.Type.Size(), codec: programCounterCodec})
 			continue
 		}
 		field := build(plans.Part(f.Type))
