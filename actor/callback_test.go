@@ -129,6 +129,34 @@ func TestACallbacksFailureIsTheActorsAndDropsTheRest(t *testing.T) {
 	})
 }
 
+func TestFinallyOutlivesItsActor(t *testing.T) {
+	eachHomeInBubble(t, func(s stage) {
+		r := s.spawn(hooks{})
+		var counts testutil.Trail[int]
+		var derived []*future.Future[int]
+		var states []*future.State[int]
+		s.ask(r, transfer.Trust(func(_ context.Context, p *puppet) (int, error) {
+			for range 3 {
+				f, st := future.New[int]()
+				states, derived = append(states, st), append(derived, future.Finally(f, func() error {
+					p.count++
+					counts.Add(p.count)
+					return nil
+				}))
+			}
+			return 0, nil
+		}))
+		require.NoError(s, r.Stop(s.ctx))
+		require.ErrorIs(s, s.failure(derived[0]), actor.ErrStopped)
+		synctest.Wait()
+		assert.Zero(s, counts.Len(), "their futures have no outcome yet")
+		for _, st := range states {
+			require.NoError(s, st.Complete(0))
+		}
+		assert.Equal(s, []int{1, 2, 3}, counts.Await(s, 3))
+	})
+}
+
 func TestCallbacksThatAreCanceledOrAwaitedLeaveNothingBehind(t *testing.T) {
 	s := unpinnedStage(t)
 	const n = 20_000

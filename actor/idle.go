@@ -22,7 +22,7 @@ type Idler interface {
 // An actor that is only waiting is idle too, so the stop fails its stashed and deferred requests.
 func WithIdleTimeout(d time.Duration) Option {
 	return option.Only("WithIdleTimeout", func(c *config) error {
-		if c.idleTimeout = d; d < 0 {
+		if c.idleTimeout, c.idleWaits = d, false; d < 0 {
 			return fmt.Errorf("actor: idle timeout of %v; use a positive one, or 0 for none", d)
 		}
 		return nil
@@ -57,7 +57,7 @@ func (a *agenda) noteQuiet() {
 
 func (n *node) checkIdle() {
 	a, timeout := n.agenda, n.cfg.idleTimeout
-	a.active = a.active || n.typed().Len() > 0
+	a.active = a.active || n.typed().Len() > 0 || n.cfg.idleWaits && n.hasUnfinished()
 	a.noteQuiet()
 	if left := timeout - (park.Now() - a.lastActive); left > 0 {
 		a.idleTimer.Reset(left)

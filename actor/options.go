@@ -34,6 +34,7 @@ type config struct {
 	idleTimeout time.Duration
 	group       *Group
 	unpinned    bool
+	idleWaits   bool // the idle timeout spares an actor that has unfinished work
 
 	policy, childPolicy *supervision.Policy
 	*inherited

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"reflect"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -202,10 +203,10 @@ func init() {
 		err := cfg.apply(opts.([]Option))
 		return cmp.Or(cfg.mailboxSize, defaultMailboxSize), err
 	}
-	remoteref.WithTypeName = func(name string) any {
+	remoteref.AsKind = func(name string, idleTimeout time.Duration) any {
 		k := newKind(name)
 		return Option(func(c *config) error {
-			c.kind = k
+			c.kind, c.idleTimeout, c.idleWaits = k, idleTimeout, true
 			return nil
 		})
 	}

@@ -44,15 +44,20 @@ func (n *node) drainWithin(grace time.Duration) {
 	n.drain()
 }
 
-// inGrace reports whether a graceful stop is to wait for a stash, a callback or a Reply.
+// inGrace reports whether a graceful stop is to wait for unfinished work.
 func (n *node) inGrace() bool {
 	n.mu.Lock()
 	allowed := n.rare != nil && !n.abrupt && time.Now().Before(n.rare.graceEnds)
 	n.mu.Unlock()
-	return allowed && (n.agenda != nil && len(n.agenda.stash) > 0 || n.box.HasPending())
+	return allowed && n.hasUnfinished()
 }
 
-// gracePoll is how often that is asked, since nothing tells an actor that its Reply has been given.
+// hasUnfinished reports whether the actor has a stash, a callback or a Reply outstanding.
+func (n *node) hasUnfinished() bool {
+	return n.agenda != nil && len(n.agenda.stash) > 0 || n.box.HasPending()
+}
+
+// gracePoll is how often inGrace is asked, since nothing tells an actor that its Reply has been given.
 const gracePoll = 10 * time.Millisecond
 
 // windDown takes the next step of a graceful stop, when the mailbox is closed and empty.

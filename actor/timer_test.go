@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cloister-go/cloister/actor"
+	"github.com/cloister-go/cloister/internal/remoteref"
 	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/transfer"
 )
@@ -89,6 +90,21 @@ func TestAnIdleActorStops(t *testing.T) {
 
 		_, err := s.spawnUnder(s.ctx, hooks{}, actor.WithIdleTimeout(-1))
 		require.ErrorContains(s, err, "idle timeout of -1ns")
+	})
+}
+
+func TestTheIdleTimeoutOfAKindSparesUnfinishedWork(t *testing.T) {
+	eachHomeInBubble(t, func(s stage) {
+		asKind := remoteref.AsKind("k", time.Second).(actor.Option)
+		r, impatient := s.spawn(hooks{}, asKind), s.spawn(hooks{}, asKind, actor.WithIdleTimeout(time.Second))
+		stashed, dropped := s.request(r, whenOpen), s.request(impatient, whenOpen)
+		require.ErrorIs(s, s.failure(dropped), actor.ErrStopped)
+		time.Sleep(10 * time.Second)
+		s.tell(r, openUp)
+		assert.Equal(s, 11, s.value(stashed))
+		last := time.Now()
+		require.NoError(s, s.stopped(r))
+		assert.Equal(s, time.Second, time.Since(last))
 	})
 }
 

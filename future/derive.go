@@ -71,9 +71,13 @@ func (s *step[T, U]) Failed(ex *supervision.RemoteException) {
 	s.out.inner.Fail(after(ex, earlier))
 }
 
+// Drop still has a Finally callback run, since it may have something to release.
 func (s *step[T, U]) Drop(why error) {
-	s.step.Store(nil)
-	s.out.inner.Fail(why)
+	if s.out.inner.Fail(why); s.finally {
+		s.parent.Notify(s.parent.Callbacks().Link(func() { s.inTurn.AfterClose(s.runOnGoroutine) }))
+	} else {
+		s.step.Store(nil)
+	}
 }
 
 func (d *derivation[T, U]) Cancel(cause error) {

@@ -14,8 +14,8 @@ import (
 	"github.com/cloister-go/cloister/internal/value/rules"
 )
 
-// DefaultIdleTimeout is how long a Kind's actor lives with no message, unless the Kind has an
-// actor.WithIdleTimeout of its own.
+// DefaultIdleTimeout is how long a Kind's actor lives with no message, and with no stash, callback
+// or Reply outstanding, unless the Kind has an actor.WithIdleTimeout of its own.
 const DefaultIdleTimeout = 10 * time.Minute
 
 // A Kind is a family of actors, one for each id. Sent to another thread it is the same Kind.
@@ -41,9 +41,7 @@ type kind struct {
 // says so.
 func NewKind[M, R any](name string, newActor func(ctx context.Context, id string) (actor.Actor[M, R], error), opts ...actor.Option) *Kind[M, R] {
 	k := kind{name: name, refType: reflect.TypeFor[*actor.Ref[M, R]]()}
-	opts = slices.Concat([]actor.Option{
-		actor.WithIdleTimeout(DefaultIdleTimeout), remoteref.WithTypeName(name).(actor.Option),
-	}, opts)
+	opts = slices.Concat([]actor.Option{remoteref.AsKind(name, DefaultIdleTimeout).(actor.Option)}, opts)
 	k.start = func(m *Member, id string) (remoteref.Actor, error) {
 		ref, err := actor.Start(context.Background(), construct[M, R], recipe[M, R]{m, newActor, id}, opts...)
 		return remoteref.ActorOf(ref), err

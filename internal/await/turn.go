@@ -41,6 +41,7 @@ func TurnOf(c *park.Caller, create bool) *Turn {
 // However many are due, the actor's mailbox holds one call to run them.
 type Turn struct {
 	actor Actor
+	late  sync.Mutex // held by AfterClose
 
 	mu      sync.Mutex // guards the rest, and the Callbacks' states; taken after a latch's lock
 	pending park.List  // those whose futures have no outcome yet
@@ -59,7 +60,7 @@ func NewTurn(actor Actor) *Turn {
 // Caller returns the actor as waits see it.
 func (t *Turn) Caller() *park.Caller { return t.actor.Caller() }
 
-// A Task is what a Callback does. At most one of Run and Drop is called.
+// A Task is what a Callback does. Its Turn calls at most one of Run and Drop.
 type Task interface {
 	// Run calls user code.
 	Run()
@@ -230,6 +231,14 @@ func (t *Turn) Close(why error) {
 			}
 		}
 	}
+}
+
+// AfterClose calls fn for a callback that was dropped. The calls of one Turn take turns, since they
+// may all use what is left of the instance.
+func (c *Callback) AfterClose(fn func()) {
+	c.turn.late.Lock()
+	defer c.turn.late.Unlock()
+	fn()
 }
 
 // setSleeper has w, which may be nil, woken whenever a callback comes due.

@@ -124,6 +124,7 @@ var (
 	NewReply func(t reflect.Type, asker RemoteAsker) any
 	// CheckOptions checks an []actor.Option for Spawn, and returns the size of the mailbox.
 	CheckOptions func(opts any) (mailboxSize int, err error)
-	// WithTypeName returns an actor.Option that replaces the constructor's name in reports.
-	WithTypeName func(name string) any
+	// AsKind returns an actor.Option that replaces the constructor's name in reports, and sets an idle
+	// timeout which spares an actor that has a stash, a callback or a Reply outstanding.
+	AsKind func(name string, idleTimeout time.Duration) any
 )
