@@ -18,7 +18,7 @@ type Mention struct {
 	// Package is the one whose source has the instruction. Compiled is the one whose
 	// function it is part of, which differs if it was inlined.
 	Package, Compiled string
-	// Compared says that the instruction tests a pointer against the variable. It
+	// Compared says that the instruction tests a pointer against the one that was asked about. It
 	// can miss a test that comes several instructions after the variable is read.
 	Compared bool
 }
@@ -33,7 +33,8 @@ func Mentions(p unsafe.Pointer) (mentions []Mention) {
 				continue
 			}
 			if f := runtime.FuncForPC(u.pc); f != nil {
-				mentions = append(mentions, Mention{packageOf(f), packageOf(runtime.FuncForPC(f.Entry())), u.compared})
+				compared := u.compared && u.address == (u.variable == uintptr(p))
+				mentions = append(mentions, Mention{packageOf(f), packageOf(runtime.FuncForPC(f.Entry())), compared})
 			}
 		}
 	}
@@ -61,7 +62,8 @@ func packageOf(f *runtime.Func) string {
 
 type use struct {
 	pc, variable uintptr
-	compared     bool
+	address      bool // it takes the variable's address, and not its contents
+	compared     bool // with something
 }
 
 var uses sync.Map // from *Module to a func() []use that scans it once
@@ -97,7 +99,7 @@ func scanAMD64(code []byte, start uintptr, add func(use)) {
 		}
 		pc, next, register := start+uintptr(i), b[length:], b[2]>>3&7
 		thenCompared := b[1] != store && isCompare(next) && (next[2]>>3&7 == register || next[2]&0xC7 == 0xC0|register)
-		add(use{pc, pc + length + uintptr(int32(binary.LittleEndian.Uint32(b[3:]))), isCompare(b) || thenCompared})
+		add(use{pc, pc + length + uintptr(int32(binary.LittleEndian.Uint32(b[3:]))), b[1] == address, isCompare(b) || thenCompared})
 	}
 }
 
@@ -118,7 +120,7 @@ func scanARM64(code []byte, start uintptr, add func(use)) {
 			continue
 		}
 		pages := int32(adrp>>5<<13|adrp>>29&3<<11) >> 11
-		u := use{pc: start + uintptr(i)}
+		u := use{pc: start + uintptr(i), address: next&0xFFC00000 == 0x91000000}
 		u.variable = u.pc&^0xFFF + uintptr(pages)<<12 + offset
 		for n := 2; n < lookahead; n++ {
 			cmp := word(n)

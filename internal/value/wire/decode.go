@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"math/bits"
@@ -211,8 +210,6 @@ func (d *decoder) pointer(ref byte, t *wireType) unsafe.Pointer {
 		return layout.WordsOf(own).Data
 	case refVariable:
 		return d.libraryPointer(t)
-	case refLate:
-		return cmp.Or(d.anyVariable(), d.reference(d.byte(), t.elem, 1))
 	default:
 		return d.reference(ref, t.elem, 1)
 	}

@@ -20,7 +20,6 @@ const (
 	// Only for the same program:
 	refSentinel // one by its variables, and then as a reference in case they differ
 	refVariable // a pointer that stands for a package variable
-	refLate     // the same, and then as a reference in case the variable has not been set
 )
 
 // wireDepth is how many references both sides follow by recursion before they

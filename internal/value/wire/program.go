@@ -162,8 +162,9 @@ func (d *decoder) placedSentinel() error {
 	return own
 }
 
-// libraryPointer writes what there is to say of a pointer of type t if it stands for one of a
-// library's variables, and reports whether that is all. private is as for pointer.
+// libraryPointer writes a pointer of type t, and reports true, if that has to arrive as the
+// receiver's own variable. private is as for pointer. A variable that is filled in at run time may
+// be unset there, or set otherwise, so it is copied unless it is a marker.
 func (e *encoder) libraryPointer(t *wireType, p unsafe.Pointer, private *rules.Variables) bool {
 	role := rules.Data
 	switch {
@@ -174,32 +175,20 @@ func (e *encoder) libraryPointer(t *wireType, p unsafe.Pointer, private *rules.V
 		role = private.RoleOf(p)
 	}
 	var refs []image.Ref
-	if role != rules.Data && e.format.SameProgram {
+	if e.format.SameProgram && (role == rules.Marker || role == rules.Variable && image.IsPreset(p)) {
 		refs = image.Refs(p)
 	}
-	switch {
-	case len(refs) == 0 && role == rules.Marker:
-		e.Refuse(t.Go, &rules.LocalMarker)
-		return true
-	case len(refs) == 0:
-	case role == rules.Marker || image.IsPreset(p):
+	if len(refs) > 0 {
 		e.byte(refVariable)
 		e.variables(refs)
-		return true
-	case !image.IsVariable(p): // one that is filled in at run time does not show whether it has been
-		e.byte(refLate)
-		e.variables(refs)
+	} else if role == rules.Marker {
+		e.Refuse(t.Go, &rules.LocalMarker)
 	}
-	return false
-}
-
-// anyVariable reads the names of a pointer, and returns nil if it has not been set in this process.
-func (d *decoder) anyVariable() unsafe.Pointer {
-	return d.variable(func(unsafe.Pointer) bool { return true })
+	return len(refs) > 0 || role == rules.Marker
 }
 
 func (d *decoder) libraryPointer(t *wireType) unsafe.Pointer {
-	p := d.anyVariable()
+	p := d.variable(func(unsafe.Pointer) bool { return true })
 	if p == nil {
 		undecodable("a %v, since it stands for a package variable that has not been set in this process; "+
 			"use its library before ServeIfWorker, or in a bootloader", t.Go)
