@@ -129,32 +129,35 @@ func TestACallbacksFailureIsTheActorsAndDropsTheRest(t *testing.T) {
 	})
 }
 
-func TestFinallyOutlivesItsActor(t *testing.T) {
-	eachHomeInBubble(t, func(s stage) {
-		r := s.spawn(hooks{})
-		var counts testutil.Trail[int]
-		var derived []*future.Future[int]
-		var states []*future.State[int]
-		s.ask(r, transfer.Trust(func(_ context.Context, p *puppet) (int, error) {
-			for range 3 {
-				f, st := future.New[int]()
-				states, derived = append(states, st), append(derived, future.Finally(f, func() error {
-					p.count++
-					counts.Add(p.count)
-					return nil
+func TestFinallyOutlivesItsInstanceAndStillTakesTurns(t *testing.T) {
+	for name, end := range map[string]func(stage, *ref){
+		"stop":    func(s stage, r *ref) { require.NoError(s, r.Stop(s.ctx)) },
+		"restart": func(s stage, r *ref) { require.ErrorIs(s, s.askErr(r, explode), errBoom) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachHomeInBubble(t, func(s stage) {
+				r := s.spawn(hooks{})
+				work, st := future.New[int]()
+				var log []string // which stands for the actor's state
+				var last *future.Future[int]
+				s.ask(r, transfer.Trust(func(context.Context, *puppet) (int, error) {
+					last = future.Finally(future.Finally(work, func() error {
+						future.Then(future.Completed(0), func(int) (int, error) { log = append(log, "nested"); return 0, nil })
+						time.Sleep(time.Second)
+						log = append(log, "inner")
+						return errBoom
+					}), func() error { log = append(log, "outer"); return nil })
+					return 0, nil
 				}))
-			}
-			return 0, nil
-		}))
-		require.NoError(s, r.Stop(s.ctx))
-		require.ErrorIs(s, s.failure(derived[0]), actor.ErrStopped)
-		synctest.Wait()
-		assert.Zero(s, counts.Len(), "their futures have no outcome yet")
-		for _, st := range states {
-			require.NoError(s, st.Complete(0))
-		}
-		assert.Equal(s, []int{1, 2, 3}, counts.Await(s, 3))
-	})
+				end(s, r)
+				synctest.Wait()
+				assert.False(s, last.IsCompleted())
+				require.NoError(s, st.Complete(0))
+				require.ErrorIs(s, s.failure(last), errBoom)
+				assert.Equal(s, []string{"inner", "nested", "outer"}, log)
+			})
+		})
+	}
 }
 
 func TestCallbacksThatAreCanceledOrAwaitedLeaveNothingBehind(t *testing.T) {

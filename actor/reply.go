@@ -156,7 +156,7 @@ func Forward[M, R any](ctx context.Context, to *Ref[M, R], msg M) error {
 	if a, handlerCtx := n.typed().request(); a == nil {
 		err = to.Tell(ctx, msg)
 	} else {
-		err = to.process.takeOver(ctx, msg, a, handlerCtx)
+		err = to.process.takeOver(ctx, msg, n, a, handlerCtx)
 	}
 	if err == nil {
 		n.ensureAgenda().fate = forwarded
@@ -164,8 +164,8 @@ func Forward[M, R any](ctx context.Context, to *Ref[M, R], msg M) error {
 	return err
 }
 
-// takeOver sends msg as a request whose reply goes to a.
-func (p *process[M, R]) takeOver(ctx context.Context, msg M, a asker, handlerCtx *taskctx.Context) error {
+// takeOver has from send msg as a request whose reply goes to a.
+func (p *process[M, R]) takeOver(ctx context.Context, msg M, from *node, a asker, handlerCtx *taskctx.Context) error {
 	if err := checkReply[R](a); err != nil {
 		return fmt.Errorf("%w, so %s cannot answer it", err, p)
 	}
@@ -175,6 +175,9 @@ func (p *process[M, R]) takeOver(ctx context.Context, msg M, a asker, handlerCtx
 		d duty
 	})
 	hop.note, hop.n.asker, hop.d = &hop.n, a, duty{Source: &p.box, Context: &hop.ctx}
+	if p.target() != nil {
+		hop.d.Source = &from.box // until there is room, and it has been sent
+	}
 	if hop.ctx.Owner = p.box.Caller(); handlerCtx == nil {
 		hop.ctx.Init(context.Background())
 	} else {

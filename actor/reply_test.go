@@ -145,6 +145,7 @@ func TestAReplyFailsWhenItsLastHolderEnds(t *testing.T) {
 		f, _ := s.deferring(r, nil)
 		s.tell(r, explode)
 		require.ErrorIs(s, s.failure(f), future.ErrAbandoned)
+		require.ErrorContains(s, s.failure(f), r.String()+" has stopped or restarted")
 
 		keep := func(context.Context, *reply) (int, error) { return 0, nil }
 		a, b := serve(s, keep), serve(s, keep)
@@ -345,5 +346,33 @@ func TestCallKnowsTheTypeOfEachReply(t *testing.T) {
 		assert.Equal(s, 1, testutil.Must(actor.Call(s.ctx, narrow, length{Text: "a"})))
 		_, err = actor.Call(s.ctx, narrow, ping{})
 		require.ErrorContains(s, err, "takes a actor_test.length")
+	})
+}
+
+func TestAReplyThatHasLeftInAnAnswerIsInNoCycleWithItsGiver(t *testing.T) {
+	eachHomeInBubble(t, func(s stage) {
+		var kept *reply
+		asker := s.spawn(hooks{})
+		giver := testutil.Must(actor.Spawn(s.ctx, transfer.Trust(func(context.Context, int) (actor.Actor[string, any], error) {
+			return actor.Func[string, any](func(ctx context.Context, msg string) (_ any, err error) {
+				switch msg {
+				case "hold":
+					kept, err = actor.Defer[int](ctx)
+					return nil, err
+				case "give":
+					return kept, nil
+				}
+				return asker.Ask(ctx, count)
+			}), nil
+		}), 0, s.home))
+		held := s.request(asker, do(func(ctx context.Context) error { _, err := giver.Ask(ctx, "hold"); return err }))
+		synctest.Wait()
+		given := testutil.Must(giver.Ask(s.ctx, "give")).(*reply)
+		back := testutil.Must(giver.Request(s.ctx, "ask back"))
+		time.Sleep(5 * time.Second)
+		require.NoError(s, given.Complete(0))
+		s.value(held)
+		assert.Equal(s, 1, testutil.Must(back.Await(s.ctx)))
+		require.NoError(s, giver.Stop(s.ctx))
 	})
 }

@@ -125,7 +125,8 @@ func (t *Topic[M]) Len() int {
 // Subscribers that have room get it first. Publish then waits for those that are full, until ctx
 // ends and for at most a second. One that stays full that long is not waited for again until its
 // mailbox is half empty. For each subscriber that misses the message, its dead letter handler gets
-// a copy, and Publish returns an error that names it and matches [ErrMailboxFull].
+// a copy, and Publish returns an error that names it and matches [ErrMailboxFull]. One that
+// has begun to stop is no longer a subscriber.
 func (t *Topic[M]) Publish(ctx context.Context, msg M) (err error) {
 	switch {
 	case t == nil:

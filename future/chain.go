@@ -19,8 +19,8 @@ var errNilCallback = errors.New("future: nil callback; pass a function")
 // A callback that an actor attaches runs in that actor's turn instead, so it may
 // use the actor's state: between messages, or while the actor awaits the derived
 // future. Its panic is the actor's failure. If the actor stops or restarts first,
-// the derived future fails with actor.ErrStopped, and only a [Finally] callback
-// still runs, on an ordinary goroutine.
+// it never runs, and the derived future fails with actor.ErrStopped. A [Finally]
+// callback does still run.
 func Then[T, U any](f *Future[T], fn func(T) (U, error)) *Future[U] {
 	if fn == nil {
 		return Failed[U](errNilCallback)

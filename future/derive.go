@@ -39,7 +39,7 @@ func derive[T, U any](f *Future[T], finally bool, fn func(T, error) (U, error)) 
 	s := &step[T, U]{derivation: d, parent: &f.inner, fn: fn}
 	d.step.Store(s)
 	if turn := await.TurnOf(park.Current(), true); turn != nil {
-		d.runner, s.inTurn = turn.Caller(), new(await.Callback)
+		d.runner, s.inTurn = turn, &await.Callback{Lasting: finally}
 		turn.Attach(s.inTurn, &f.inner.Latch, s)
 	} else {
 		callbacks := f.inner.Callbacks()
@@ -71,13 +71,9 @@ func (s *step[T, U]) Failed(ex *supervision.RemoteException) {
 	s.out.inner.Fail(after(ex, earlier))
 }
 
-// Drop still has a Finally callback run, since it may have something to release.
 func (s *step[T, U]) Drop(why error) {
-	if s.out.inner.Fail(why); s.finally {
-		s.parent.Notify(s.parent.Callbacks().Link(func() { s.inTurn.AfterClose(s.runOnGoroutine) }))
-	} else {
-		s.step.Store(nil)
-	}
+	s.step.Store(nil)
+	s.out.inner.Fail(why)
 }
 
 func (d *derivation[T, U]) Cancel(cause error) {
@@ -110,8 +106,8 @@ func (d *derivation[T, U]) Stuck(s *deadlock.Search) bool {
 func (d *derivation[T, U]) Queued(caller *park.Caller, hops int) (await.Job, bool) {
 	job, direct := await.Queued(d.source(), caller, hops)
 	s := d.step.Load()
-	switch {
-	case s == nil || d.runner != deadlock.Source(caller):
+	switch turn, ok := d.runner.(*await.Turn); {
+	case s == nil || !ok || turn.Caller() != caller:
 		return job, direct
 	case job != nil:
 		return ownCallback{job, s.inTurn}, direct

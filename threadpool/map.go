@@ -7,7 +7,7 @@ import (
 )
 
 // An ItemError is the failure of one item of a [Map], [Stream] or the like. Index counts
-// the items from 0, in input order.
+// the items from 0, in the order that the call or stage read them.
 type ItemError struct {
 	Index int
 	Err   error

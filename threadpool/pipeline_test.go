@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/threadpool"
+	"github.com/cloister-go/cloister/transfer"
 )
 
 func sumOf(seq iter.Seq2[int, error]) (int, error) {
@@ -57,5 +59,44 @@ func TestALiveSourceCanReadAnIteratorThatTheTaskPulls(t *testing.T) {
 			}
 			return sumOf(threadpool.Stream(ctx, p, rest, square, threadpool.WithLiveSource()))
 		}, 0))
+	})
+}
+
+func TestLaterStagesOfALiveSourceHoldNothingBackAndEndTogether(t *testing.T) {
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 2)
+		requests, started := make(chan int, 2), make(chan struct{})
+		defer close(requests)
+		source := func(yield func(int) bool) {
+			for n := range requests {
+				if !yield(n) {
+					return
+				}
+			}
+		}
+		var interrupted atomic.Bool
+		first := threadpool.Stream(ctx, p, source, transfer.Trust(func(ctx context.Context, n int) (int, error) {
+			if n < 0 {
+				close(started)
+				<-ctx.Done()
+				interrupted.Store(true)
+			}
+			return n, nil
+		}), threadpool.WithLiveSource())
+
+		var got []int
+		requests <- 2
+		for v, err := range threadpool.Pipe(ctx, p, threadpool.Pipe(ctx, p, first, square), identity) {
+			require.NoError(t, err)
+			if got = append(got, v); v < 100 {
+				requests <- v
+				continue
+			}
+			requests <- -1
+			<-started
+			break
+		}
+		assert.Equal(t, []int{4, 16, 256}, got)
+		assert.True(t, interrupted.Load(), "the break has waited for the first stage")
 	})
 }

@@ -32,7 +32,8 @@ func WithWindow(n int) StreamOption { return func(c *streamConfig) { c.window = 
 // reads a channel or a socket. It is read on a goroutine of its own, so results
 // are yielded while it waits. It therefore runs alongside the loop body, and if
 // the loop ends while it is blocked, the item that it next produces is discarded.
-// A panic in it is yielded as a *supervision.RemoteException.
+// A panic in it is yielded as a *supervision.RemoteException. A [Pipe] that is given
+// the stage's results inherits the option.
 //
 // On a pinned thread, a sequence that captures an iter.Pull iterator is read as if without
 // this option, since the iterator cannot leave its thread.
@@ -61,19 +62,24 @@ func Stream[A, R any](ctx context.Context, p *Pool, items iter.Seq[A], fn func(c
 // An error in items is yielded in its place as it is, without calling fn. Each stage holds no
 // more than its window, so a slow one holds back those before it, and ending the last ends them all.
 func Pipe[A, R any](ctx context.Context, p *Pool, items iter.Seq2[A, error], fn func(context.Context, A) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
-	return func(yield func(R, error) bool) {
-		s := &stream[A, R]{ctx: ctx, fn: fn, yield: yield}
-		for _, opt := range opts {
-			if opt != nil {
-				opt(&s.streamConfig)
-			}
+	cfg := streamConfig{live: isLive(items)}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&cfg)
 		}
+	}
+	results := func(yield func(R, error) bool) {
+		s := &stream[A, R]{streamConfig: cfg, ctx: ctx, fn: fn, yield: yield}
 		if err := s.run(p, items); err != nil && !errors.Is(err, errBreak) {
 			var zero R
 			yield(zero, err)
 		}
 		runtime.KeepAlive(p)
 	}
+	if cfg.live {
+		return markLive(results)
+	}
+	return results
 }
 
 // errBreak says that the loop over a stream has ended.
@@ -106,6 +112,7 @@ func (s *stream[A, R]) run(p *Pool, items iter.Seq2[A, error]) (err error) {
 	case s.window == 0:
 		s.window = 2 * (s.engine.Workers() + min(s.engine.Bound(), 1024))
 	}
+	defer s.endWithNextStage()()
 	s.open = inFlight[R]{
 		engine: s.engine, unordered: s.unordered,
 		watched: await.NewSet[result[R]](await.InlineIfBusy), inSet: map[result[R]]struct{}{},

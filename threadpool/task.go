@@ -28,7 +28,8 @@ var keySeed = maphash.MakeSeed()
 //
 // A key keeps its worker across restarts and reloads. A Resize moves only the keys that it must,
 // and a key that moves starts on its new worker when its running task has returned. Tasks that
-// wait for their key take places in the queue, and hold up nothing else.
+// wait for their key take places in the queue. While there is room, others pass them by. A task
+// that [WithTaskTimeout] has written off may still be running when its key's next task starts.
 //
 // A task that waits for a later one of its own key runs that one itself, as a nested call.
 func WithKey[K comparable](key K) (opt TaskOption) {

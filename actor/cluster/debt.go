@@ -2,8 +2,8 @@ package cluster
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/binary"
-	"hash/fnv"
 	"slices"
 
 	"github.com/cloister-go/cloister/internal/deadlock"
@@ -20,24 +20,27 @@ type debt struct {
 	debtor, creditor string  // addresses
 	id               uint64  // of the request or message
 	actor            actorID // zero for an answer
+	name             uint64  // a hash, which stays the same if another member takes over the debt
+}
+
+func newDebt(debtor, creditor string, id uint64, actor actorID) debt {
+	return debt{debtor, creditor, id, actor, hashOf(creditor, id, uint64(len(actor.kind)+len(actor.member)))}
 }
 
 func (d debt) append(buf []byte) []byte {
-	return d.actor.append(transport.AppendNumber(transport.AppendString(transport.AppendString(buf, d.debtor), d.creditor), d.id))
+	buf = transport.AppendString(transport.AppendString(buf, d.debtor), d.creditor)
+	return transport.AppendNumber(d.actor.append(transport.AppendNumber(buf, d.id)), d.name)
 }
 
 func parseDebt(f *transport.Fields) debt {
-	return debt{string(f.Bytes()), string(f.Bytes()), f.Number(), parseActorID(f)}
+	return debt{string(f.Bytes()), string(f.Bytes()), f.Number(), parseActorID(f), f.Number()}
 }
 
-// name is the same on every member.
-func (d debt) name() uint64 { return hashOf(d.append(nil)) }
-
-func hashOf(text []byte, numbers ...uint64) uint64 {
-	h := fnv.New64a()
-	_, _ = h.Write(text) // a hash takes any input
-	_ = binary.Write(h, binary.LittleEndian, numbers)
-	return h.Sum64()
+// hashOf is the same on every member.
+func hashOf(text string, a, b uint64) uint64 {
+	buf := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(make([]byte, 0, 64), a), b)
+	sum := sha256.Sum256(append(buf, text...))
+	return binary.LittleEndian.Uint64(sum[:])
 }
 
 // An exit is a debt that a wait in this process depends on, and the route that it arose on.
@@ -55,8 +58,7 @@ func (r *request) Stuck(s *deadlock.Search) bool {
 	if to == nil { // it has yet to be sent
 		return elsewhere{r.route}.Stuck(s)
 	}
-	s.Leave(exit{debt{debtor: to.peer.address, creditor: to.member.Address(), id: r.id}, r.route})
-	return true
+	return s.Leave(exit{newDebt(to.peer.address, to.member.Address(), r.id, actorID{}), r.route})
 }
 
 // oldestDebt reports false if no message is on the channel. mu is held.
@@ -64,7 +66,7 @@ func (r *route) oldestDebt() (debt, bool) {
 	if r.sent == 0 {
 		return debt{}, false
 	}
-	return debt{r.session.peer.address, r.member.Address(), r.backlog[0].id, r.to}, true
+	return newDebt(r.session.peer.address, r.member.Address(), r.backlog[0].id, r.to), true
 }
 
 // elsewhere is the consumer of a route's window. It is too far away to spin for.
@@ -77,10 +79,7 @@ func (e elsewhere) Stuck(s *deadlock.Search) bool {
 	e.route.mu.Lock()
 	defer e.route.mu.Unlock()
 	d, ok := e.route.oldestDebt()
-	if ok {
-		s.Leave(exit{d, e.route})
-	}
-	return ok
+	return ok && s.Leave(exit{d, e.route})
 }
 
 func (e elsewhere) Includes(_ context.Context, c *park.Caller) bool {

@@ -17,6 +17,7 @@ import (
 	"github.com/cloister-go/cloister/actor/cluster"
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/transfer"
 )
 
@@ -204,6 +205,7 @@ type order struct {
 type player struct {
 	scene, role string
 	stashed     bool
+	kept        *actor.Reply[int]
 	ref         func(id string) *actor.Ref[order, int]
 	dawdle      time.Duration
 	waitEnded   func(scene string, err error)
@@ -223,6 +225,30 @@ func (p *player) Receive(ctx context.Context, o order) (_ int, err error) {
 		}
 		_, err = future.Race(ctx, runners...)
 		p.waitEnded(p.scene, err)
+	case "map": // of which one item is in a cycle, and the other outlasts it
+		polling, stopPolling := context.WithCancel(ctx)
+		pool := testutil.Must(threadpool.New(2))
+		defer pool.Close()
+		poll := testutil.Must(p.peer("c").Request(polling, order{Do: "poll"}))
+		return 0, threadpool.ForEach(ctx, pool, []bool{true, false}, transfer.Trust(func(ctx context.Context, polls bool) error {
+			if polls {
+				_, _ = poll.Await(polling) // it only ends with its context
+				return nil
+			}
+			defer stopPolling()
+			_, err := p.peer("b").Ask(ctx, order{Do: "call-back"})
+			p.waitEnded(p.scene, err)
+			return nil
+		}))
+	case "jam": // c's mailbox, and then forward to it
+		err = p.peer("c").Tell(ctx, order{Do: "call-back"})
+		for err == nil {
+			err = p.peer("c").TryTell(order{})
+		}
+		return 0, actor.Forward(ctx, p.peer("c"), order{})
+	case "poll":
+		p.kept, err = actor.Defer[int](ctx)
+		return 0, err
 	case "stop":
 		p.waitEnded(p.scene, errors.Join(p.peer("b").Tell(ctx, order{Do: "call-back"}), p.peer("b").Stop(ctx)))
 	case "call-back":
@@ -261,6 +287,8 @@ func TestACycleIsFoundWhicheverWayItGoes(t *testing.T) {
 		"race call-back forward defer stash": {5, 1},
 		"race call-back dawdle":              {2, 0},
 		"ask delegate":                       {2, 0},
+		"ask jam":                            {2, 1},
+		"map":                                {2, 1},
 		"stop":                               {2, 0},
 	}
 	s := newStage(t)

@@ -2,7 +2,9 @@ package await
 
 import (
 	"sync"
+	"sync/atomic"
 
+	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/supervision"
@@ -35,13 +37,13 @@ func TurnOf(c *park.Caller, create bool) *Turn {
 	return nil
 }
 
-// A Turn holds the callbacks that one instance of an actor has attached to futures, and runs
+// A Turn holds the callbacks that an actor has attached to futures, and runs
 // them in that actor's turn: between messages, or while the actor waits for their results.
 //
 // However many are due, the actor's mailbox holds one call to run them.
 type Turn struct {
-	actor Actor
-	late  sync.Mutex // held by AfterClose
+	actor  Actor // changed under mu, in the actor's last turn
+	caller atomic.Pointer[park.Caller]
 
 	mu      sync.Mutex // guards the rest, and the Callbacks' states; taken after a latch's lock
 	pending park.List  // those whose futures have no outcome yet
@@ -54,13 +56,18 @@ type Turn struct {
 
 // NewTurn returns a Turn with no callbacks.
 func NewTurn(actor Actor) *Turn {
-	return &Turn{actor: actor, latest: map[*promise.Latch]*Callback{}}
+	t := &Turn{actor: actor, latest: map[*promise.Latch]*Callback{}}
+	t.caller.Store(actor.Caller())
+	return t
 }
 
 // Caller returns the actor as waits see it.
-func (t *Turn) Caller() *park.Caller { return t.actor.Caller() }
+func (t *Turn) Caller() *park.Caller { return t.caller.Load() }
 
-// A Task is what a Callback does. Its Turn calls at most one of Run and Drop.
+// Stuck implements deadlock.Source.
+func (t *Turn) Stuck(s *deadlock.Search) bool { return t.Caller().Stuck(s) }
+
+// A Task is what a Callback does. At most one of Run and Drop is called.
 type Task interface {
 	// Run calls user code.
 	Run()
@@ -72,6 +79,9 @@ type Task interface {
 
 // A Callback is a Task that waits for a latch and then for its actor.
 type Callback struct {
+	// Lasting says that it runs even if the instance that attached it has ended.
+	Lasting bool
+
 	turn         *Turn
 	latch        *promise.Latch
 	task         Task // nil once it has been taken
@@ -222,23 +232,32 @@ func (c *Callback) Cancel() Task {
 // HasPending reports whether a callback has yet to run.
 func (t *Turn) HasPending() bool { return t.first(&t.pending) != nil || t.first(&t.due) != nil }
 
-// Close drops the callbacks that have not run.
-func (t *Turn) Close(why error) {
+// EndInstance drops the callbacks that have not run, unless they are Lasting.
+func (t *Turn) EndInstance(why error) {
+	var dropped []*Callback
+	t.mu.Lock()
 	for _, l := range []*park.List{&t.pending, &t.due} {
-		for c := t.first(l); c != nil; c = t.first(l) {
-			if task := c.Cancel(); task != nil {
-				task.Drop(why)
+		for k := l.Front(); k != nil; k = l.After(k) {
+			if c := k.Waker.(*Callback); !c.Lasting {
+				dropped = append(dropped, c)
 			}
+		}
+	}
+	t.mu.Unlock()
+	for _, c := range dropped {
+		if task := c.Cancel(); task != nil {
+			task.Drop(why)
 		}
 	}
 }
 
-// AfterClose calls fn for a callback that was dropped. The calls of one Turn take turns, since they
-// may all use what is left of the instance.
-func (c *Callback) AfterClose(fn func()) {
-	c.turn.late.Lock()
-	defer c.turn.late.Unlock()
-	fn()
+// MoveTo has another run the callbacks, once the actor has stopped for good.
+func (t *Turn) MoveTo(heir Actor) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.actor, t.posted = heir, false
+	t.caller.Store(heir.Caller())
+	t.post()
 }
 
 // setSleeper has w, which may be nil, woken whenever a callback comes due.

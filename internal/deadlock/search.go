@@ -19,7 +19,8 @@ type Search struct {
 	closed   bool // it has come back to the origin
 	presumed bool // it rests on a Presume
 	steps    int  // that a glance has left
-	tracing  bool // see trace.go
+
+	exitStuck func(any) bool // nil unless it is tracing: see trace.go
 
 	*findings // nil in a glance
 }
@@ -33,6 +34,7 @@ type findings struct {
 	free  map[*Node]bool
 	at    *Node // the node whose wait is being followed
 	exits []any
+	forks bool // it has been through an Any
 }
 
 type sleeper struct {
@@ -80,6 +82,7 @@ func Any[S Source](s *Search, sources []S) (stuck bool) {
 			if stuck = true; s.closed || s.findings == nil {
 				break // a glance that has not closed is followed by a search
 			}
+			s.forks = true
 		}
 	}
 	return stuck

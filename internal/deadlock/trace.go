@@ -11,6 +11,8 @@ import (
 // A Trail is the waits that lead from a source to some exits.
 type Trail[T any] struct {
 	Exits []T // as given to [Search.Leave]
+	// Forks says that the source may be stuck even if one of the exits is not.
+	Forks bool
 	// Rank is that of the wait that is missed least, or NoWait.
 	Rank   Rank
 	victim sleeper
@@ -19,20 +21,21 @@ type Trail[T any] struct {
 // NoWait is the Rank of a Trail on which nothing sleeps, such as that of a forwarded request.
 const NoWait Rank = math.MaxUint8
 
-// Trace returns the exits that source is stuck on, if all that is behind them is. It reports false
+// Trace returns the exits that source is stuck on, given which of them are stuck. It reports false
 // if there are none.
-func Trace[T any](source Source) (trail Trail[T], ok bool) {
-	if !source.Stuck(&Search{steps: glanceSteps, tracing: true}) {
+func Trace[T any](source Source, stuck func(T) bool) (trail Trail[T], ok bool) {
+	start := Search{steps: glanceSteps, exitStuck: func(exit any) bool { return stuck(exit.(T)) }}
+	if !source.Stuck(new(start)) {
 		return trail, false
 	}
-	s := explore(source, Search{tracing: true}, trustNone)
+	s := explore(source, start, trustNone)
 	if s == nil {
 		return trail, false
 	}
 	for _, exit := range s.exits {
 		trail.Exits = append(trail.Exits, exit.(T))
 	}
-	if trail.Rank = NoWait; len(s.stuck) > 0 {
+	if trail.Rank, trail.Forks = NoWait, s.forks; len(s.stuck) > 0 {
 		trail.victim = s.victim()
 		trail.Rank = trail.victim.wait.rank()
 	}
@@ -40,13 +43,15 @@ func Trace[T any](source Source) (trail Trail[T], ok bool) {
 }
 
 // Tracing reports whether the search wants to hear of exits. Any other takes them to be free.
-func (s *Search) Tracing() bool { return s.tracing }
+func (s *Search) Tracing() bool { return s.exitStuck != nil }
 
-// Leave notes an exit, while Tracing.
-func (s *Search) Leave(exit any) {
-	if s.findings != nil {
+// Leave is Stuck, while Tracing, for a source that is in another process.
+func (s *Search) Leave(exit any) bool {
+	stuck := s.exitStuck(exit)
+	if stuck && s.findings != nil {
 		s.exits = append(s.exits, exit)
 	}
+	return stuck
 }
 
 // Victim returns the node whose wait Cut ends.

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/cloister-go/cloister/internal/resolver"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
 	"github.com/cloister-go/cloister/supervision"
 )
@@ -63,9 +64,12 @@ func Export[T any](c deepcopy.Copier[T], v T, err error) (T, error) {
 	if err != nil {
 		return zero, ExportError(err)
 	}
-	dup, _, err := c.Copy(v)
+	dup, receipt, err := c.Copy(v)
 	if err != nil {
 		return zero, fmt.Errorf("%w (in the result)", err)
+	}
+	if receipt != nil {
+		resolver.Carry(receipt, nil) // anybody may await the result
 	}
 	return dup, nil
 }

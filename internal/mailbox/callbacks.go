@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"github.com/cloister-go/cloister/internal/await"
+	"github.com/cloister-go/cloister/internal/fault"
 	"github.com/cloister-go/cloister/supervision"
 )
 
@@ -11,7 +12,7 @@ type Poster interface {
 	PostTask(fn func())
 }
 
-// Turn returns the callbacks of this incarnation, as await.TurnOf describes.
+// Turn returns the actor's callbacks, as await.TurnOf describes.
 func (m *Mailbox) Turn(create bool) *await.Turn {
 	if m.resources != nil && m.callbacks != nil {
 		return m.callbacks
@@ -33,6 +34,28 @@ func (r callbackRunner) Interrupted() bool { return r.failure != nil || r.Signal
 func (r callbackRunner) Run(fn func(), caught func(*supervision.RemoteException)) {
 	r.Guard(fn, func(ex *supervision.RemoteException) {
 		r.Fail(ex)
+		caught(ex)
+	})
+}
+
+// bequeathCallbacks finds an heir for those that are left when the actor has stopped for good.
+func (m *Mailbox) bequeathCallbacks() {
+	if turn := m.Turn(false); turn != nil {
+		h := heir{&await.Callbacks{Goroutine: await.NewGoroutine("a callback of " + m.String())}}
+		h.Inherited, m.resources = turn, nil
+		turn.MoveTo(h)
+	}
+}
+
+// An heir is an await.Actor that runs callbacks one at a time, as the actor did, on an ordinary goroutine.
+type heir struct{ *await.Callbacks }
+
+func (h heir) Post(fn func())  { h.Link(fn).Waker.Wake() }
+func (heir) Interrupted() bool { return false }
+
+func (h heir) Run(fn func(), caught func(*supervision.RemoteException)) {
+	fault.Run(fn, func(ex *supervision.RemoteException) {
+		fault.Reporter(nil).Report(h.String(), ex)
 		caught(ex)
 	})
 }

@@ -96,7 +96,9 @@ func (m *Mailbox) tearDown(final bool) {
 	m.life.Load().Finish()
 	m.endLoop()
 	m.handler.Stop(final)
-	m.CloseResources()
+	if m.CloseResources(); final {
+		m.bequeathCallbacks()
+	}
 }
 
 // A Failure is what a Handler's Supervise has to decide about.

@@ -75,14 +75,14 @@ func (m *Mailbox) Adopt(o *resolver.Ownership) {
 	m.states = append(m.states, o)
 }
 
-// HasPending reports whether CloseResources would drop a callback or abandon a State.
+// HasPending reports whether a callback has yet to run, or a State to be used.
 func (m *Mailbox) HasPending() bool {
 	return m.resources != nil && (m.callbacks != nil && m.callbacks.HasPending() ||
 		slices.ContainsFunc(m.states, func(o *resolver.Ownership) bool { return !o.Discharged() }))
 }
 
-// CloseResources closes the locals, newest first, and then drops the callbacks and abandons
-// the States.
+// CloseResources closes the locals, newest first, and then abandons the States and drops the
+// callbacks, other than those that last.
 func (m *Mailbox) CloseResources() {
 	if m.resources == nil {
 		return
@@ -101,10 +101,14 @@ func (m *Mailbox) CloseResources() {
 		}, nil)
 	}
 	if m.callbacks != nil {
-		m.callbacks.Close(fmt.Errorf("%w: %s stopped or restarted before its callback could run", ErrStopped, m))
+		m.callbacks.EndInstance(fmt.Errorf("%w: %s stopped or restarted before its callback could run", ErrStopped, m))
 	}
 	for _, o := range m.states {
-		o.HolderEnded()
+		o.HolderEnded(m)
 	}
-	m.resources = nil
+	if turn := m.callbacks; turn != nil && turn.HasPending() {
+		m.resources = &resources{callbacks: turn}
+	} else {
+		m.resources = nil
+	}
 }

@@ -35,6 +35,7 @@ type Resolver struct {
 // this, so that neither keeps the Resolver reachable.
 type Ownership struct {
 	state   *state
+	number  uint32 // later copies have higher ones
 	held    atomic.Bool
 	movable atomic.Bool
 	shelved atomic.Bool // it is back in a mailbox, which outlives the incarnation that adopted it
@@ -52,9 +53,32 @@ type state struct {
 	outcome  Outcome
 	future   any // the *await.Future[T] around outcome; nil if shared
 	inBubble bool
-	holders  atomic.Int32                    // if shared, the Ownerships that are held
-	carrier  atomic.Pointer[deadlock.Source] // the task or actor that it was sent to
-	refusal  atomic.Pointer[error]           // why the last value could not be copied
+	holders  atomic.Int32 // if shared, the Ownerships that are held
+	copies   atomic.Uint32
+	carrier  atomic.Pointer[carrier]
+	refusal  atomic.Pointer[error] // why the last value could not be copied
+}
+
+// A carrier is the task or actor that the latest copy was sent to.
+type carrier struct {
+	deadlock.Source        // nil if unknown
+	number          uint32 // of that copy
+}
+
+func (s *state) carriedBy() deadlock.Source {
+	if c := s.carrier.Load(); c != nil {
+		return c.Source
+	}
+	return nil
+}
+
+// carry does nothing if a later copy has a carrier, since a quick receiver can overtake its sender.
+func (o *Ownership) carry(by deadlock.Source) {
+	for next := (&carrier{by, o.number}); ; {
+		if last := o.state.carrier.Load(); last != nil && last.number > o.number || o.state.carrier.CompareAndSwap(last, next) {
+			return
+		}
+	}
 }
 
 // New makes f a future that is settled through the returned Resolver.
@@ -72,7 +96,7 @@ func New[T any](f *await.Future[T]) *Resolver {
 type Shared struct {
 	state       state
 	first       Ownership
-	firstHolder deadlock.Source
+	firstHolder carrier
 }
 
 // Init returns the first Resolver, and the source that waits for outcome depend on. holder may
@@ -81,7 +105,7 @@ func (s *Shared) Init(outcome Outcome, holder *park.Caller) (*Resolver, deadlock
 	s.state.outcome, s.state.inBubble = outcome, park.InBubble()
 	r := s.state.grant(&s.first)
 	if holder != nil {
-		s.firstHolder = holder
+		s.firstHolder.Source = holder
 		s.state.carrier.Store(&s.firstHolder)
 		holder.Owner.(adopter).Adopt(r.ownership)
 	}
@@ -94,7 +118,7 @@ func (r *Resolver) Outcome() Outcome { return r.ownership.state.outcome }
 func (s *state) shared() bool { return s.future == nil }
 
 func (s *state) grant(o *Ownership) *Resolver {
-	o.state = s
+	o.state, o.number = s, s.copies.Add(1)
 	r := &Resolver{ownership: o}
 	r.ownership.held.Store(true)
 	s.holders.Add(1)
@@ -106,22 +130,20 @@ func (s *state) grant(o *Ownership) *Resolver {
 
 // Stuck is sure only while the State is in a queue. Its receiver may hand it to a goroutine.
 func (s *state) Stuck(search *deadlock.Search) bool {
-	carrier := s.carrier.Load()
+	carrier := s.carriedBy()
 	if carrier == nil {
 		return false
 	}
-	if task, ok := (*carrier).(interface{ Unstarted() bool }); ok && task.Unstarted() {
-		return (*carrier).Stuck(search)
+	if task, ok := carrier.(interface{ Unstarted() bool }); ok && task.Unstarted() {
+		return carrier.Stuck(search)
 	}
-	return search.Presume(*carrier)
+	return search.Presume(carrier)
 }
 
 // Queued is not direct: the waiter wants the State and not the end of the task that carries
 // it, which may go on to wait for the waiter.
 func (s *state) Queued(caller *park.Caller, hops int) (job await.Job, direct bool) {
-	if carrier := s.carrier.Load(); carrier != nil {
-		job, _ = await.Queued(*carrier, caller, hops)
-	}
+	job, _ = await.Queued(s.carriedBy(), caller, hops)
 	return job, false
 }
 
@@ -140,7 +162,9 @@ func (r *Resolver) Settled() bool { return r.ownership.state.outcome.Ready() }
 func (r *Resolver) Refused(err error) { r.ownership.state.refusal.Store(&err) }
 
 // Abandon fails the future, unless it has been settled or the Resolver has moved on.
-func (o *Ownership) Abandon() {
+func (o *Ownership) Abandon() { o.abandon(nil) }
+
+func (o *Ownership) abandon(endedHolder fmt.Stringer) {
 	if o.state.shared() {
 		if !o.held.Swap(false) || o.state.holders.Add(-1) > 0 {
 			return
@@ -149,6 +173,9 @@ func (o *Ownership) Abandon() {
 		return
 	}
 	err := ErrAbandoned
+	if endedHolder != nil && o.state.shared() && !o.state.outcome.Ready() {
+		err = fmt.Errorf("%w: %s has stopped or restarted", err, endedHolder)
+	}
 	if refusal := o.state.refusal.Load(); refusal != nil {
 		err = fmt.Errorf("%w: %w", err, *refusal)
 	}
@@ -156,9 +183,9 @@ func (o *Ownership) Abandon() {
 }
 
 // HolderEnded is Abandon, unless the Resolver is shelved.
-func (o *Ownership) HolderEnded() {
+func (o *Ownership) HolderEnded(holder fmt.Stringer) {
 	if !o.shelved.Load() {
-		o.Abandon()
+		o.abandon(holder)
 	}
 }
 
@@ -204,13 +231,13 @@ func each(r *deepcopy.Receipt, fn func(*Ownership)) {
 	}
 }
 
-// Carry records that the Resolvers that moved were accepted by carrier.
+// Carry records that the Resolvers that moved were accepted by carrier, which is nil if unknown.
 func Carry(r *deepcopy.Receipt, carrier deadlock.Source) {
-	each(r, func(o *Ownership) { o.state.carrier.Store(new(carrier)) })
+	each(r, func(o *Ownership) { o.carry(carrier) })
 }
 
 // CarryBy is [Carry] for one Resolver.
-func (r *Resolver) CarryBy(carrier deadlock.Source) { r.ownership.state.carrier.Store(&carrier) }
+func (r *Resolver) CarryBy(carrier deadlock.Source) { r.ownership.carry(carrier) }
 
 // Deliver makes caller their holder, if it is a worker, thread or actor.
 func Deliver(r *deepcopy.Receipt, caller *park.Caller) {

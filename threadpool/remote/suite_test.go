@@ -158,6 +158,7 @@ func TestContextsReachRunningTasks(t *testing.T) {
 		require.ErrorIs(s, s.pool.Shutdown(own), context.Canceled)
 		for _, f := range last {
 			require.ErrorIs(s, s.failure(f), context.Canceled)
+			require.NotErrorIs(s, s.failure(f), threadpool.ErrCanceled, "which says that it never started")
 		}
 		assert.Zero(s, s.pool.Stats().Restarts)
 	})

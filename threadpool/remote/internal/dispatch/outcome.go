@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/supervision"
 )
@@ -69,10 +71,20 @@ func (f *Flight) Settle(h transport.Header, body []byte, report func(*supervisio
 		report(ex)
 	}
 	if t.unwanted() != nil && errors.Is(err, context.Canceled) && !errors.Is(err, t.unwanted()) {
-		err = t.unwanted() // the worker knew only that its context had ended
+		err = t.interruption() // the worker knew only that its context had ended
 	}
 	t.request.Finish(nil, err)
 	return nil
+}
+
+var errInterrupted = fmt.Errorf("threadpool: the pool was shut down while the task was running: %w", await.ErrCanceled)
+
+// interruption is unwanted, for a task that has started. pool.ErrCanceled would say that it had not.
+func (t *task) interruption() error {
+	if errors.Is(t.unwanted(), pool.ErrCanceled) {
+		return errInterrupted
+	}
+	return t.unwanted()
 }
 
 // Report counts a panic or a crash in the named place, and tells the pool's panic handler.
@@ -113,7 +125,7 @@ func (f *Flight) giveBack(i int) {
 func (f *Flight) Abandon(id uint64, fate string) {
 	if i, ok := f.find(id); ok {
 		t := &f.tasks[i]
-		t.request.Withdraw(fmt.Errorf("%w (the task did not return within %v, %s)", t.unwanted(), f.Config.Grace, fate))
+		t.request.Withdraw(fmt.Errorf("%w (the task did not return within %v, %s)", t.interruption(), f.Config.Grace, fate))
 		t.request = nil
 	}
 }
