@@ -61,7 +61,10 @@ func HeldEarly(p unsafe.Pointer) bool {
 		}
 		x = currentIndex()
 	}
-	return x.extent.Has(uintptr(p)) && IsVariable(p) || x.has(p)
+	if x.extent.Has(uintptr(p)) {
+		return IsVariable(p)
+	}
+	return x.has(p)
 }
 
 // Holders returns the addresses of the words of package variables that held p when
@@ -107,20 +110,21 @@ type index struct {
 	last     *Module                      // the last module covered
 	complete bool                         // every package had been initialised
 	extent   Range                        // of the executable
-	// filter has a bit for each key of set, and so spares most pointers a look there.
-	filter [1 << filterBits / 64]uint64
+	// filter has two bits for each key of set that is on the heap, and so spares most pointers a look there.
+	filter [filterWords]uint64
 }
 
-const filterBits = 18
+const filterWords = 512
 
-func filterBit(p uintptr) (word int, bit uint64) {
-	hash := uint64(p) * 0x9E3779B97F4A7C15 >> (64 - filterBits)
-	return int(hash / 64), 1 << (hash % 64)
+func filterMask(p uintptr) (word, mask uint64) {
+	hash := uint64(p) * 0x9E3779B97F4A7C15
+	return hash >> 48 % filterWords, 1<<(hash>>32%64) | 1<<(hash>>38%64)
 }
 
+// has reports whether a variable holds p, which is on the heap.
 func (x *index) has(p unsafe.Pointer) bool {
-	word, bit := filterBit(uintptr(p))
-	return x.filter[word]&bit != 0 && holds(x.set[uintptr(p)], p)
+	word, mask := filterMask(uintptr(p))
+	return x.filter[word]&mask == mask && holds(x.set[uintptr(p)], p)
 }
 
 var (
@@ -193,7 +197,8 @@ func (x *index) add(word unsafe.Pointer) {
 		x.unset = append(x.unset, word)
 	case !IsConstant(p):
 		x.set[p] = append(slices.Clip(x.set[p]), word)
-		at, bit := filterBit(p)
-		x.filter[at] |= bit
+		if at, mask := filterMask(p); ModuleOf(p) == nil {
+			x.filter[at] |= mask
+		}
 	}
 }
