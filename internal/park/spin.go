@@ -16,6 +16,8 @@ const (
 	quickSpin = 10 * time.Microsecond
 	// longestSpin is enough for a peer that first has to be woken.
 	longestSpin = 200 * time.Microsecond
+	// crowdedOut is what poll returns in place of a time, if it has made way.
+	crowdedOut time.Duration = -1
 )
 
 const (
@@ -41,6 +43,9 @@ type Spinner struct {
 	// ForWaking says that the peer is known to be waking, so that any spin that succeeds earns
 	// credit. It is set before use.
 	ForWaking bool
+	// Crowded, unless nil, reports whether other work is waiting for the spinner's processor. That
+	// ends a spin which is not brief, at no cost in credit. It is set before use.
+	Crowded func() bool
 
 	credit     atomic.Int32
 	rests      atomic.Int32 // how often the time between trials has doubled
@@ -60,6 +65,8 @@ func (s *Spinner) Spin(goal Goal) bool {
 	}
 	took, ready := s.poll(goal, start)
 	switch {
+	case took == crowdedOut:
+		return false
 	case !ready || took > quickSpin && !s.ForWaking:
 		credit -= 2
 	case credit == maxCredit:
@@ -95,6 +102,9 @@ func (s *Spinner) poll(goal Goal, start time.Duration) (took time.Duration, read
 				return took, true
 			}
 			if took > briefSpin {
+				if s.Crowded != nil && s.Crowded() {
+					return crowdedOut, false
+				}
 				s.displace()
 			}
 			next = took + pollEvery

@@ -55,6 +55,9 @@ func (q *WaitQueue) Members() int {
 	return int(counts/oneAsleep + counts%oneAsleep/oneWoken)
 }
 
+// Waking reports whether a member has been woken and has yet to run.
+func (q *WaitQueue) Waking() bool { return q.counts.Load()%oneAsleep >= oneWoken }
+
 // Notify wakes the first member, unless somebody is looking already.
 func (q *WaitQueue) Notify() {
 	if q.Unattended() {

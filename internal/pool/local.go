@@ -29,9 +29,17 @@ func NewLocal(cfg Config, workers int) (*Engine, error) {
 	e := New(cfg, &local{!cfg.Unpinned, mailbox.NewLabels("cloister.pool", cfg.Name)}, nil)
 	e.queue.Parallel = runtime.GOMAXPROCS(0)
 	if !cfg.Unpinned {
-		e.spinner, e.refills, e.lazyWake = new(park.Spinner), &park.Spinner{ForWaking: true}, e.queue.Parallel == 1
+		e.spinner, e.refills, e.lazyWake = &park.Spinner{Crowded: e.crowded}, &park.Spinner{ForWaking: true}, e.queue.Parallel == 1
 	}
 	return e, e.Open(e.Resize(context.Background(), workers))
+}
+
+// crowded reports whether a submitter that spins holds the processor which a woken worker needs. It
+// says no for a short queue, which the workers would have emptied before the submitter was back.
+func (e *Engine) crowded() bool {
+	const long = 32
+	q := &e.queue
+	return q.Items.Waking() && e.Workers()-q.Items.Members()+1 >= q.Parallel && q.Len() >= long
 }
 
 // maxUnpinned is far more workers than have a use, and few enough to fit in memory.
