@@ -25,6 +25,9 @@ const (
 	maxCredit = 128
 	// mostRests makes the time between trials at most 2⁶ × longestSpin.
 	mostRests = 6
+	// mostTurnsOnOneCore is how often two sides yield to each other before one sleeps instead, so that
+	// the kernel may wake it on another core. Otherwise they stay together for 10 ms or more.
+	mostTurnsOnOneCore = 64
 	// stillReadings ends a spin where the clock stands still, as it does under synctest.
 	stillReadings = 32
 )
@@ -50,7 +53,7 @@ type Spinner struct {
 	credit     atomic.Int32
 	rests      atomic.Int32 // how often the time between trials has doubled
 	trial      atomic.Int64 // when the last one began, by Now
-	oneCore    atomic.Bool  // the peer last answered as soon as it was given this core
+	oneCore    atomic.Int32 // how often in a row the peer has answered as soon as it was given this core
 	displacing atomic.Bool  // a goroutine from displace has yet to run
 }
 
@@ -61,6 +64,10 @@ func (s *Spinner) Spin(goal Goal) bool {
 	}
 	start, credit := Now(), s.credit.Load()
 	if credit == 0 && !s.onTrial(start) {
+		return false
+	}
+	if s.oneCore.Load() >= mostTurnsOnOneCore {
+		s.oneCore.Store(1)
 		return false
 	}
 	took, ready := s.poll(goal, start)
@@ -98,7 +105,7 @@ func (s *Spinner) poll(goal Goal, start time.Duration) (took time.Duration, read
 	next := pollEvery // the caller has just looked
 	for readings := 0; took < longestSpin && (took > 0 || readings < stillReadings); readings++ {
 		if took >= next {
-			if goal.Ready() || (took > 2*briefSpin || s.oneCore.Load()) && s.yield(goal) {
+			if goal.Ready() || (took > 2*briefSpin || s.oneCore.Load() > 0) && s.yield(goal) {
 				return took, true
 			}
 			if took > briefSpin {
@@ -129,8 +136,10 @@ func (s *Spinner) yield(goal Goal) bool {
 	osthread.Yield()
 	away := Now() - start
 	answered := away < quickSpin && goal.Ready()
-	if oneCore := answered && away > briefSpin/2; oneCore != s.oneCore.Load() {
-		s.oneCore.Store(oneCore)
+	if answered && away > briefSpin/2 {
+		s.oneCore.Add(1)
+	} else if s.oneCore.Load() != 0 {
+		s.oneCore.Store(0)
 	}
 	return answered
 }
