@@ -29,17 +29,26 @@ func NewLocal(cfg Config, workers int) (*Engine, error) {
 	e := New(cfg, &local{!cfg.Unpinned, mailbox.NewLabels("cloister.pool", cfg.Name)}, nil)
 	e.queue.Parallel = runtime.GOMAXPROCS(0)
 	if !cfg.Unpinned {
-		e.spinner, e.refills, e.lazyWake = &park.Spinner{Crowded: e.crowded}, &park.Spinner{ForWaking: true}, e.queue.Parallel == 1
+		e.spinner = &park.Spinner{Crowded: e.crowded}
+		e.refills = &park.Spinner{Crowded: e.saturated, ForWaking: true}
+		e.lazyWake = e.queue.Parallel == 1
 	}
 	return e, e.Open(e.Resize(context.Background(), workers))
 }
 
-// crowded reports whether a submitter that spins holds the processor which a woken worker needs. It
-// says no for a short queue, which the workers would have emptied before the submitter was back.
+// awake is how many workers are not asleep in the queue.
+func (e *Engine) awake() int { return e.Workers() - e.queue.Items.Members() }
+
+// saturated reports whether the workers that are awake could fill every processor.
+func (e *Engine) saturated() bool { return e.awake() >= e.queue.Parallel }
+
+// crowded reports whether one who spins holds a processor that somebody else needs: because the
+// workers have all of them, or because a woken worker would take the last. A short queue does not
+// count for that, as the workers would have emptied it before the submitter was back.
 func (e *Engine) crowded() bool {
 	const long = 32
 	q := &e.queue
-	return q.Items.Waking() && e.Workers()-q.Items.Members()+1 >= q.Parallel && q.Len() >= long
+	return e.saturated() || q.Items.Waking() && e.awake()+1 >= q.Parallel && q.Len() >= long
 }
 
 // maxUnpinned is far more workers than have a use, and few enough to fit in memory.
@@ -148,7 +157,7 @@ func (w *worker) spin() bool {
 	if !q.ProducerWaits() || q.Diverted() { // in which case the queue may be full of others' tasks
 		return q.Items.Spin(e.spinner, &w.box)
 	}
-	return e.Workers()-q.Items.Members() < q.Parallel && q.Items.Spin(e.refills, &w.box)
+	return !e.saturated() && q.Items.Spin(e.refills, &w.box)
 }
 
 func (w *worker) Idle() {
