@@ -110,23 +110,6 @@ func (m *mix) submitSome(r *rand.Rand) {
 	}
 }
 
-func (m *mix) mapSome(r *rand.Rand) {
-	errands := m.errands(r, 1+r.IntN(40))
-	out, err := threadpool.Map(m.ctx, m.pool, errands, transfer.Trust(m.run))
-	if errors.Is(err, threadpool.ErrClosed) {
-		return
-	}
-	m.accepted.Add(int64(len(errands)))
-	if item, ok := errors.AsType[*threadpool.ItemError](err); ok {
-		m.verify(errands[item.Index], 0, item.Err)
-	} else if err != nil {
-		assert.ErrorIs(m.t, err, threadpool.ErrCanceled)
-	}
-	for i, v := range out {
-		m.verify(errands[i], v, nil)
-	}
-}
-
 func (m *mix) broadcast() {
 	var runs atomic.Int32
 	results, err := threadpool.Broadcast(m.ctx, m.pool, runProbe, probe{Runs: transfer.Share(&runs)})
@@ -145,7 +128,7 @@ func (m *mix) step(r *rand.Rand) {
 	case n < 55:
 		m.submitSome(r)
 	case n < 70:
-		m.mapSome(r)
+		mapAndVerify(m.chaos, m.errands(r, 1+r.IntN(40)), transfer.Trust(m.run), m.verify)
 	case n < 80:
 		m.broadcast()
 	case n < 88:

@@ -48,7 +48,7 @@ func TestALiveSourceCanUseThePoolOfTheTaskThatReadsIt(t *testing.T) {
 func TestALiveSourceCanReadAnIteratorThatTheTaskPulls(t *testing.T) {
 	eachPlacement(t, func(t *testing.T, at placement) {
 		ctx, p := at.start(t, 2)
-		assert.Equal(t, 1+4+9, run(ctx, t, p, func(ctx context.Context, _ int) (int, error) {
+		assert.Equal(t, 1+16+81, run(ctx, t, p, func(ctx context.Context, _ int) (int, error) {
 			next, stop := iter.Pull(slices.Values(upTo(4)))
 			defer stop()
 			next()
@@ -57,7 +57,8 @@ func TestALiveSourceCanReadAnIteratorThatTheTaskPulls(t *testing.T) {
 					v, ok = next()
 				}
 			}
-			return sumOf(threadpool.Stream(ctx, p, rest, square, threadpool.WithLiveSource()))
+			squares := threadpool.Stream(ctx, p, rest, square, threadpool.WithLiveSource())
+			return sumOf(threadpool.Pipe(ctx, p, squares, square))
 		}, 0))
 	})
 }

@@ -145,21 +145,26 @@ func (c *chaos) submitSome(r *rand.Rand) {
 	}
 }
 
-func (c *chaos) mapSome(r *rand.Rand) {
-	probes := c.probes(r, 1+r.IntN(60))
-	out, err := threadpool.Map(c.ctx, c.pool, probes, runProbe)
+// mapAndVerify runs a Map on c's pool, and passes each outcome that it reports to verify.
+func mapAndVerify[A any](c *chaos, items []A, run func(context.Context, A) (int, error), verify func(A, int, error)) {
+	out, err := threadpool.Map(c.ctx, c.pool, items, run)
 	if errors.Is(err, threadpool.ErrClosed) {
 		return
 	}
-	c.accepted.Add(int64(len(probes)))
+	c.accepted.Add(int64(len(items)))
 	if item, ok := errors.AsType[*threadpool.ItemError](err); ok {
-		c.verify(probes[item.Index], 0, item.Err)
+		verify(items[item.Index], 0, item.Err)
 	} else if err != nil {
 		assert.ErrorIs(c.t, err, threadpool.ErrCanceled)
 	}
 	for i, v := range out {
-		c.verify(probes[i], v, nil)
+		verify(items[i], v, nil)
 	}
+}
+
+func (c *chaos) mapSome(r *rand.Rand) {
+	probes := c.probes(r, 1+r.IntN(60))
+	mapAndVerify(c, probes, runProbe, c.verify)
 	assert.False(c.t, slices.ContainsFunc(probes, func(p probe) bool { return p.Runs.Value().Load() > 1 }), "an item ran twice")
 }
 

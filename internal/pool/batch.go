@@ -218,11 +218,10 @@ func (b *Batch) leave(remove func(), ended tally) {
 
 // Queued implements await.Inliner: a worker that waits for a Map of its own pool runs items too.
 func (b *Batch) Queued(caller *park.Caller, _ int) (await.Job, bool) {
-	w := b.engine.worker(caller)
-	if mayRun := w != nil && w.running || b.engine.mayBePulled(caller); !mayRun || !b.Unstarted() {
-		return nil, false
+	if w := b.engine.worker(caller); b.Unstarted() && (w != nil && w.running || b.engine.mayBePulled(caller)) {
+		return b, true
 	}
-	return b, true
+	return nil, false
 }
 
 // Offer implements await.Job. A Map outlasts its running items whoever runs them, so the
