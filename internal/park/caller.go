@@ -114,16 +114,34 @@ func Runner() any {
 
 // Current returns the Caller whose code is calling, or nil on any other goroutine.
 func Current() *Caller {
-	s := lookup(goid.Get())
+	id := goid.Get()
+	s := lookup(id)
 	if s == nil && threads.Load() > 0 {
-		// The goroutine could otherwise be moved off the thread whose id it has just
-		// read, and that thread be pinned, before the look-up.
-		runtime.LockOSThread()
-		s = lookup(-int64(osthread.ID()))
-		runtime.UnlockOSThread()
+		s = lookupThread(id)
 	}
 	if s == nil {
 		return nil
 	}
 	return s.Caller
+}
+
+// outsiders remembers goroutines that are not on a pinned thread, which takes a system call to
+// find out. They stay so, since the runtime lets no goroutine join a locked thread.
+var outsiders [len(table)]atomic.Int64
+
+// lookupThread returns the Slot of the thread that the calling goroutine, id, is on.
+func lookupThread(id int64) *Slot {
+	known := &outsiders[place(id)]
+	if known.Load() == id {
+		return nil
+	}
+	// The goroutine could otherwise be moved off the thread whose id it has just
+	// read, and that thread be pinned, before the look-up.
+	runtime.LockOSThread()
+	s := lookup(-int64(osthread.ID()))
+	runtime.UnlockOSThread()
+	if s == nil {
+		known.Store(id)
+	}
+	return s
 }
