@@ -64,6 +64,7 @@ func configure(u option.Use, opts []Option) (cfg *config, err error) {
 
 // WithPoolOptions gives the pool of [Processes] or [Dial] a queue size, a name, a
 // panic handler, metrics or a time limit, and that of Processes threadpool.WithMaxTasks.
+// threadpool.WithoutPinning changes nothing here, as the workers are in other processes.
 func WithPoolOptions(opts ...threadpool.Option) Option {
 	return option.Only("WithPoolOptions", func(c *config) error {
 		c.poolOptions = append(c.poolOptions, opts...)
