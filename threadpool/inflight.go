@@ -36,6 +36,14 @@ type inFlight[R any] struct {
 	inSet   map[result[R]]struct{}
 }
 
+func newWatched[R any]() *await.Set[result[R]] { return await.NewSet[result[R]](await.InlineIfBusy) }
+
+// unwatch forgets a live source's item, when no future is left.
+func (f *inFlight[R]) unwatch() {
+	f.watched.Close()
+	f.watched = newWatched[R]()
+}
+
 func (f *inFlight[R]) len() int { return len(f.list) - f.first + len(f.inSet) }
 
 func (f *inFlight[R]) add(future result[R]) {

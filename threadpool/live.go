@@ -2,52 +2,38 @@ package threadpool
 
 import (
 	"context"
+	"errors"
 	"iter"
 
 	"github.com/cloister-go/cloister/internal/await"
+	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/fault"
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/park"
-	"github.com/cloister-go/cloister/internal/pool"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/value/closure"
 	"github.com/cloister-go/cloister/supervision"
 )
 
+// A reading is one request to a live source. It has its outcome when the source has answered, or
+// else when a stage that waits for it has to end.
+type reading struct {
+	promise.Outcome
+	reader *await.Goroutine
+}
+
+var errInterrupted = errors.New("interrupted")
+
+// Wake implements park.Waker, for whatever ends a stage.
+func (r *reading) Wake() { r.Settle(errInterrupted) }
+
 // An arrival is the next item of a live source, or its end.
 type arrival[A any] struct {
-	promise.Latch
+	reading
 	item    A
 	itemErr error
 	more    bool
 	err     error // why the source ended
-}
-
-// markLive returns results in a form that isLive knows. Inlining would give each caller other code.
-//
-//go:noinline
-func markLive[R any](results iter.Seq2[R, error]) iter.Seq2[R, error] {
-	return func(yield func(R, error) bool) { results(yield) }
-}
-
-// isLive reports whether items are the results of a stage that has a live source, and so block too.
-func isLive[A any](items iter.Seq2[A, error]) bool {
-	return items != nil && pool.CodeOf(items) == pool.CodeOf(markLive[A](nil))
-}
-
-// endWithNextStage has a stage that is read on a later one's goroutine end when that does.
-func (s *stream[A, R]) endWithNextStage() (release func()) {
-	wanted := await.WantedOf(park.Current())
-	if wanted == nil {
-		return func() {}
-	}
-	var cancel context.CancelFunc
-	s.ctx, cancel = context.WithCancel(s.ctx)
-	stop := context.AfterFunc(wanted, cancel)
-	return func() {
-		stop()
-		cancel()
-	}
 }
 
 // canDetach reports whether items can be read on another goroutine. The runtime aborts if
@@ -58,38 +44,55 @@ func canDetach[A any](items iter.Seq2[A, error]) bool {
 }
 
 // detach reads items on another goroutine, and yields the stream's results while it waits
-// for one. If it ends early, it says why in *failure.
-func (s *stream[A, R]) detach(items iter.Seq2[A, error], failure *error) iter.Seq2[A, error] {
+// for one. If it ends early, it says why in s.err.
+func (s *stream[A, R]) detach(items iter.Seq2[A, error]) iter.Seq2[A, error] {
 	return func(yield func(A, error) bool) {
-		reader := await.NewGoroutine("the source of a Stream")
-		var ended promise.Latch
-		if isLive(items) { // an earlier stage can be ended, and so can be waited for
-			wanted, cancel := context.WithCancel(context.Background())
-			reader.Wanted = wanted
-			defer await.Outlast(&ended, reader)
-			defer cancel()
-		}
 		requests := make(chan *arrival[A], 1)
 		defer close(requests)
+		reader := await.NewGoroutine("the source of a Stream")
 		reader.Maker = await.MakerOf(park.Current()) // so that it can use the pool as this code can
-		reader.Go(func() {
-			defer ended.Open()
-			feed(items, requests)
-		})
+		reader.Go(func() { feed(items, requests) })
 		for {
-			next := new(arrival[A])
-			s.open.watched.Add(&next.Latch, reader, result[R]{})
+			next := &arrival[A]{reading: reading{reader: reader}}
 			requests <- next
-			for yielded := true; yielded; {
-				if yielded, *failure = s.yieldNext(); *failure != nil {
-					return
-				}
+			if !s.goOnDuring(&next.reading) {
+				return
 			}
-			if *failure = next.err; !next.more || !yield(next.item, next.itemErr) {
+			if s.err = next.err; !next.more || !yield(next.item, next.itemErr) {
 				return
 			}
 		}
 	}
+}
+
+// yieldDuring yields results until r has its outcome, and returns an error if the stage is to end. When
+// it has none left it passes the wait to the next stage, whose results would otherwise be held back.
+func (s *stream[A, R]) yieldDuring(r *reading) error {
+	if s.open.len() > 0 {
+		s.open.watched.Add(&r.Latch, r.reader, result[R]{})
+		for s.open.len() > 0 {
+			if yielded, err := s.yieldNext(); err != nil || !yielded {
+				return err
+			}
+		}
+		s.open.unwatch()
+	}
+
+	onClose := &park.Link{Waker: r}
+	s.engine.Closing().Notify(onClose)
+	defer s.engine.Closing().Unwatch(onClose)
+	if next := stageBehind(s.yield); next != nil {
+		defer context.AfterFunc(s.ctx, r.Wake)()
+		if !next.goOnDuring(r) {
+			return errBreak
+		}
+	} else if err := await.Until(s.ctx, &r.Latch, r.reader, deadlock.ForReply); err != nil {
+		return err
+	}
+	if r.Err() != nil {
+		return s.engine.Accepting(s.ctx) // nil if it is an earlier stage that has to end
+	}
+	return nil
 }
 
 // feed answers each request with the next item. It stays inside the sequence's yield until
@@ -98,13 +101,13 @@ func feed[A any](items iter.Seq2[A, error], requests <-chan *arrival[A]) {
 	next := <-requests
 	defer func() {
 		if next != nil {
-			next.Open()
+			next.Settle(nil)
 		}
 	}()
 	fault.Run(func() {
 		for item, err := range items {
 			next.item, next.itemErr, next.more = item, err, true
-			next.Open()
+			next.Settle(nil)
 			if next = <-requests; next == nil {
 				return
 			}

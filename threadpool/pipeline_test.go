@@ -3,10 +3,12 @@ package threadpool_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
-	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -63,41 +65,90 @@ func TestALiveSourceCanReadAnIteratorThatTheTaskPulls(t *testing.T) {
 	})
 }
 
-func TestLaterStagesOfALiveSourceHoldNothingBackAndEndTogether(t *testing.T) {
+func received(from <-chan int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for n := range from {
+			if !yield(n) {
+				return
+			}
+		}
+	}
+}
+
+// converse gives a live pipeline its next item only when it has had the last one's result.
+func converse(ctx context.Context, p *threadpool.Pool) (got []int, _ error) {
+	requests := make(chan int, 1)
+	defer close(requests)
+	requests <- 2
+	results := threadpool.Stream(ctx, p, received(requests), identity, threadpool.WithLiveSource())
+	results = threadpool.Pipe(ctx, p, results, square, threadpool.WithUnordered())
+	for v, err := range threadpool.Pipe(ctx, p, results, identity) {
+		if got = append(got, v); v > 100 || err != nil {
+			return got, err
+		}
+		requests <- v
+	}
+	return nil, errBoom
+}
+
+func TestLaterStagesOfALiveSourceHoldNothingBack(t *testing.T) {
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 1)
+		assert.Equal(t, []int{4, 16, 256}, testutil.Must(converse(ctx, p)))
+		assert.Equal(t, []int{4, 16, 256}, run(ctx, t, p, converse, p))
+	})
+}
+
+func TestAQuietLivePipelineEndsWithThePoolOrContextOfAnyStage(t *testing.T) {
+	const stages = 3
+	for stage := range stages {
+		for _, want := range []error{threadpool.ErrClosed, context.Canceled} {
+			t.Run(fmt.Sprint(stage, want), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					requests := make(chan int, 1)
+					defer close(requests)
+					requests <- 2
+					var results iter.Seq2[int, error]
+					for i := range stages {
+						ctx, cancel := context.WithCancel(t.Context())
+						defer cancel()
+						p := testutil.Must(threadpool.New(1, threadpool.WithoutPinning()))
+						defer p.Close()
+						if i == stage {
+							time.AfterFunc(time.Second, map[error]func(){threadpool.ErrClosed: p.Close, context.Canceled: cancel}[want])
+						}
+						if i == 0 {
+							results = threadpool.Stream(ctx, p, received(requests), square, threadpool.WithLiveSource())
+						} else {
+							results = threadpool.Pipe(ctx, p, results, square)
+						}
+					}
+					values, errs := collect(results)
+					assert.Equal(t, 256, values[0])
+					require.Len(t, errs, 2)
+					require.NoError(t, errs[0])
+					require.ErrorIs(t, errs[1], want)
+				})
+			})
+		}
+	}
+}
+
+// Under the race detector, this also shows that a stage's captures are not copied beside the loop body.
+func TestALivePipelineKeepsItsStagesOnOneGoroutineAndCancelsNoChild(t *testing.T) {
 	eachPlacement(t, func(t *testing.T, at placement) {
 		ctx, p := at.start(t, 2)
-		requests, started := make(chan int, 2), make(chan struct{})
-		defer close(requests)
-		source := func(yield func(int) bool) {
-			for n := range requests {
-				if !yield(n) {
-					return
-				}
-			}
+		side := testutil.Must(at.newPool(1, threadpool.WithQueueSize(100)))
+		side.Pause()
+		seen := map[int]bool{}
+		first := threadpool.Stream(ctx, p, slices.Values(upTo(100)), transfer.Use(func(ctx context.Context, n int) (int, error) {
+			_, err := threadpool.Submit(ctx, side, square, len(seen))
+			return n, err
+		}), threadpool.WithLiveSource(), threadpool.WithWindow(4))
+		for n, err := range threadpool.Pipe(ctx, p, first, identity, threadpool.WithWindow(4)) {
+			seen[n] = assert.NoError(t, err)
 		}
-		var interrupted atomic.Bool
-		first := threadpool.Stream(ctx, p, source, transfer.Trust(func(ctx context.Context, n int) (int, error) {
-			if n < 0 {
-				close(started)
-				<-ctx.Done()
-				interrupted.Store(true)
-			}
-			return n, nil
-		}), threadpool.WithLiveSource())
-
-		var got []int
-		requests <- 2
-		for v, err := range threadpool.Pipe(ctx, p, threadpool.Pipe(ctx, p, first, square), identity) {
-			require.NoError(t, err)
-			if got = append(got, v); v < 100 {
-				requests <- v
-				continue
-			}
-			requests <- -1
-			<-started
-			break
-		}
-		assert.Equal(t, []int{4, 16, 256}, got)
-		assert.True(t, interrupted.Load(), "the break has waited for the first stage")
+		side.Close()
+		assert.EqualValues(t, 100, side.Stats().Succeeded)
 	})
 }

@@ -1,6 +1,7 @@
 package threadpool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ type StreamOption func(*streamConfig)
 
 type streamConfig struct {
 	unordered, live bool
+	piped           bool // the source may be an earlier stage
 	window          int
 }
 
@@ -33,7 +35,7 @@ func WithWindow(n int) StreamOption { return func(c *streamConfig) { c.window = 
 // are yielded while it waits. It therefore runs alongside the loop body, and if
 // the loop ends while it is blocked, the item that it next produces is discarded.
 // A panic in it is yielded as a *supervision.RemoteException. A [Pipe] that is given
-// the stage's results inherits the option.
+// the stage's results as they are needs no such option.
 //
 // On a pinned thread, a sequence that captures an iter.Pull iterator is read as if without
 // this option, since the iterator cannot leave its thread.
@@ -48,38 +50,37 @@ func WithLiveSource() StreamOption { return func(c *streamConfig) { c.live = tru
 // hand and then that error. If ctx ends, it yields that error. Either ends it.
 //
 // Ending early, by break or by ctx, withdraws the queued items, ends the contexts
-// of the running ones, and waits for those to return.
+// of the running ones, and waits for those to return. So does a panic in the sequence.
 func Stream[A, R any](ctx context.Context, p *Pool, items iter.Seq[A], fn func(context.Context, A) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
 	if items == nil {
 		return Pipe(ctx, p, nil, fn, opts...)
 	}
-	return Pipe(ctx, p, func(yield func(A, error) bool) {
+	return newStage(ctx, p, func(yield func(A, error) bool) {
 		items(func(item A) bool { return yield(item, nil) })
-	}, fn, opts...)
+	}, fn, streamConfig{}, opts)
 }
 
 // Pipe is Stream for a sequence that can fail, such as the results of an earlier Stream or Pipe.
 // An error in items is yielded in its place as it is, without calling fn. Each stage holds no
 // more than its window, so a slow one holds back those before it, and ending the last ends them all.
 func Pipe[A, R any](ctx context.Context, p *Pool, items iter.Seq2[A, error], fn func(context.Context, A) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
-	cfg := streamConfig{live: isLive(items)}
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&cfg)
-		}
-	}
-	results := func(yield func(R, error) bool) {
+	return newStage(ctx, p, items, fn, streamConfig{piped: true}, opts)
+}
+
+func newStage[A, R any](ctx context.Context, p *Pool, items iter.Seq2[A, error], fn func(context.Context, A) (R, error), cfg streamConfig, opts []StreamOption) iter.Seq2[R, error] {
+	return func(yield func(R, error) bool) {
 		s := &stream[A, R]{streamConfig: cfg, ctx: ctx, fn: fn, yield: yield}
+		for _, opt := range opts {
+			if opt != nil {
+				opt(&s.streamConfig)
+			}
+		}
 		if err := s.run(p, items); err != nil && !errors.Is(err, errBreak) {
 			var zero R
 			yield(zero, err)
 		}
 		runtime.KeepAlive(p)
 	}
-	if cfg.live {
-		return markLive(results)
-	}
-	return results
 }
 
 // errBreak says that the loop over a stream has ended.
@@ -92,7 +93,8 @@ type stream[A, R any] struct {
 	fn     func(context.Context, A) (R, error)
 	yield  func(R, error) bool
 	open   inFlight[R]
-	read   int // items so far
+	read   int   // items so far
+	err    error // why it reads no more
 }
 
 func (s *stream[A, R]) run(p *Pool, items iter.Seq2[A, error]) (err error) {
@@ -112,28 +114,26 @@ func (s *stream[A, R]) run(p *Pool, items iter.Seq2[A, error]) (err error) {
 	case s.window == 0:
 		s.window = 2 * (s.engine.Workers() + min(s.engine.Bound(), 1024))
 	}
-	defer s.endWithNextStage()()
-	s.open = inFlight[R]{
-		engine: s.engine, unordered: s.unordered,
-		watched: await.NewSet[result[R]](await.InlineIfBusy), inSet: map[result[R]]struct{}{},
-	}
+	s.open = inFlight[R]{engine: s.engine, unordered: s.unordered, watched: newWatched[R](), inSet: map[result[R]]struct{}{}}
 	defer s.open.stop()
 
 	if s.live && canDetach(items) {
-		items = s.detach(items, &err)
+		items = s.detach(items)
+	} else if s.piped {
+		items = s.asStage(items)
 	}
 	for item, failure := range items {
-		if err = s.add(item, failure); err != nil {
+		if s.err == nil {
+			s.err = s.add(item, failure)
+		}
+		if s.err != nil {
 			break
 		}
 	}
-	if errors.Is(err, errBreak) {
-		return err
+	if errors.Is(s.err, errBreak) {
+		return s.err
 	}
-	if drainErr := s.flush(0); drainErr != nil {
-		return drainErr
-	}
-	return err
+	return cmp.Or(s.flush(0), s.err)
 }
 
 // add submits an item, unless it has failed already, and yields results until there is room for

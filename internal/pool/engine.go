@@ -68,6 +68,7 @@ type Engine struct {
 
 	metersErr error // for Open to return
 	changes   changes
+	closed    promise.Outcome
 	stopped   promise.Latch
 }
 
@@ -103,6 +104,9 @@ func (e *Engine) Local() bool { return e.codec == nil }
 
 // Closed reports whether the pool refuses new work for good.
 func (e *Engine) Closed() bool { return e.queue.Closed() }
+
+// Closing returns a latch that opens soon after Closed has become true.
+func (e *Engine) Closing() *promise.Latch { return &e.closed.Latch }
 
 // Accepting returns why work sent under ctx would be refused, or nil.
 func (e *Engine) Accepting(ctx context.Context) error {
@@ -140,6 +144,7 @@ func (e *Engine) failQueued(err error) {
 // Close refuses new work, and has the workers stop once the accepted work is done.
 func (e *Engine) Close() {
 	e.queue.Close()
+	e.closed.Settle(nil)
 	e.Resume()
 	e.dismissIfDrained()
 }
@@ -147,6 +152,7 @@ func (e *Engine) Close() {
 // Cancel is Close, and fails the work that has not started.
 func (e *Engine) Cancel() {
 	e.queue.Close()
+	e.closed.Settle(nil)
 	e.canceled.Store(true)
 	e.failQueued(ErrCanceled)
 	e.Resume()
