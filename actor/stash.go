@@ -50,7 +50,7 @@ type stashed interface {
 	handle()
 	// drop is process.drop.
 	drop(why error) (untold bool)
-	// dropIfUnwanted drops a request whose asker has given up.
+	// dropIfUnwanted drops a request whose asker has given up, or the message of a timer that has ended.
 	dropIfUnwanted() bool
 }
 
@@ -61,7 +61,9 @@ type stashedEnvelope[M, R any] struct {
 
 func (p *process[M, R]) stash(e *envelope[M, R]) {
 	if e.delivery != nil && e.note != nil {
-		resolver.Shelve(e.note.receipt)
+		if resolver.Shelve(e.note.receipt); e.note.timer != nil {
+			e.note.timer.stashed = e.note
+		}
 	}
 	p.agenda.stash = append(p.agenda.stash, &stashedEnvelope[M, R]{p, *e})
 }
@@ -70,11 +72,17 @@ func (s *stashedEnvelope[M, R]) handle()             { s.to.handle(&invocation[M
 func (s *stashedEnvelope[M, R]) drop(why error) bool { return s.to.drop(s.envelope, why) }
 
 func (s *stashedEnvelope[M, R]) dropIfUnwanted() bool {
-	unwanted := s.delivery != nil && s.isRequest() && s.ctx.Err() != nil
-	if unwanted {
+	switch {
+	case s.delivery == nil:
+		return false
+	case s.isRequest() && s.ctx.Err() != nil:
 		s.drop(park.Reason(&s.ctx))
+	case s.note != nil && s.note.timer != nil && s.note.timer.canceled():
+		s.drop(nil)
+	default:
+		return false
 	}
-	return unwanted
+	return true
 }
 
 // handleUnstashed handles the next message that has left the stash, if there is one.
@@ -88,8 +96,11 @@ func (a *agenda) handleUnstashed() bool {
 }
 
 // dropStash returns the number of dead letters that nobody has been told of.
-func (a *agenda) dropStash(why error) (untold int) {
-	a.stash, a.unstashed = append(a.stash, a.unstashed...), nil
+func (a *agenda) dropStash(stopped *node) (untold int) {
+	if a.stash, a.unstashed = append(a.stash, a.unstashed...), nil; len(a.stash) == 0 {
+		return 0
+	}
+	why := fmt.Errorf("%w: %s still had the message in its stash; to handle those, call UnstashAll in its OnDrain", ErrStopped, stopped)
 	for len(a.stash) > 0 {
 		if takeFirst(&a.stash).drop(why) {
 			untold++

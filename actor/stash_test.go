@@ -3,6 +3,7 @@ package actor_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -54,6 +55,7 @@ func TestAStashIsBoundedAndAccountedFor(t *testing.T) {
 		patient := s.request(r, whenOpen)
 		require.NoError(s, r.Stop(s.ctx))
 		require.ErrorIs(s, s.failure(patient), actor.ErrStopped)
+		require.ErrorContains(s, s.failure(patient), "in its stash")
 		assert.Equal(s, 1, dead.Len())
 	})
 }
@@ -89,5 +91,53 @@ func TestAStashKeepsItsStatesThroughARestart(t *testing.T) {
 		require.NoError(s, r.Tell(s.ctx, nil))
 		assert.Equal(s, 7, s.value(f))
 		require.NoError(s, r.Stop(s.ctx))
+	})
+}
+
+func TestATimersMessageIsStillTheTimersInAStash(t *testing.T) {
+	eachHomeInBubble(t, func(s stage) {
+		r := s.spawn(hooks{}, actor.WithMailboxSize(3))
+		stopOnce, stopTicks := testutil.Must(r.TellAfter(time.Second, whenOpen)), testutil.Must(r.TellEvery(time.Second, whenOpen))
+		s.ask(r, do(func(context.Context) error { _, err := r.TellAfter(time.Second, whenOpen); return err }))
+		time.Sleep(5 * time.Second)
+		stopOnce()
+		stopTicks()
+		require.ErrorIs(s, s.askErr(r, explode), errBoom)
+		waiting := s.request(r, whenOpen) // which needs the room of one of them
+		s.ask(r, openUp)
+		assert.Equal(s, 11, s.value(waiting))
+		assert.Equal(s, 12, s.ask(r, count))
+
+		r = s.spawn(hooks{})
+		stopOnce = testutil.Must(r.TellAfter(time.Second, whenOpen))
+		defer testutil.Must(r.TellEvery(time.Second, whenOpen))()
+		time.Sleep(5*time.Second + time.Millisecond)
+		stopOnce()
+		s.ask(r, do(actor.UnstashAll)) // the tick is stashed again
+		s.ask(r, openUp)
+		assert.Equal(s, 12, s.ask(r, count), "one tick has waited")
+		time.Sleep(time.Second)
+		assert.Equal(s, 14, s.ask(r, count), "and they go on")
+	})
+}
+
+// A gate stashes every message until it drains.
+type gate struct{ open bool }
+
+func (g *gate) Receive(ctx context.Context, n int) (int, error) {
+	if !g.open {
+		return 0, actor.Stash(ctx)
+	}
+	return n, nil
+}
+
+func (g *gate) OnDrain(ctx context.Context) { g.open = actor.UnstashAll(ctx) == nil }
+
+func TestOnDrainCanEmptyTheStash(t *testing.T) {
+	eachHome(t, func(s stage) {
+		r := testutil.Must(actor.Spawn(s.ctx, func(context.Context, int) (actor.Actor[int, int], error) { return new(gate), nil }, 0, s.home))
+		waiting := testutil.Must(r.Request(s.ctx, 7))
+		require.NoError(s, r.Stop(s.ctx))
+		assert.Equal(s, 7, s.value(waiting))
 	})
 }

@@ -17,7 +17,7 @@ import (
 // An actor gets its timers' messages in the order that they come due, and if that is at the
 // same time, in the order that they were set.
 //
-// Once stop has been called the message is not handled, even if it is in the mailbox already.
+// Once stop has been called the message is not handled, even if it is in the mailbox or the stash.
 // The timer also ends with its target. One that an actor sets ends with that actor's instance
 // too, so a constructor can set one on every restart.
 func (r *Ref[M, R]) TellAfter(d time.Duration, msg M) (stop func(), err error) {
@@ -25,7 +25,7 @@ func (r *Ref[M, R]) TellAfter(d time.Duration, msg M) (stop func(), err error) {
 }
 
 // TellEvery is TellAfter, repeated with a fresh copy each time. Ticks never pile up: those
-// that come due while one is still in the mailbox are skipped.
+// that come due while one is still in the mailbox or the stash are skipped.
 func (r *Ref[M, R]) TellEvery(interval time.Duration, msg M) (stop func(), err error) {
 	if interval <= 0 {
 		return nil, fmt.Errorf("actor: interval of %v; use a positive one", interval)
@@ -73,17 +73,23 @@ func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(),
 // openTick reports whether a timer's message is to be handled, and sets the next tick.
 func (p *process[M, R]) openTick(e *envelope[M, R]) (ok bool) {
 	t := e.note.timer
-	if t.canceled() {
+	switch {
+	case t.canceled():
 		t.stop()
+		t.release() // which stop leaves out for a message that has been taken before, and stashed
 		return false
-	}
-	e.note.timer = nil // the message may be stashed, and come this way again
-	if t.interval == 0 {
+	case t.stashed == e.note:
+		t.stashed = nil
+		return true
+	case t.interval == 0:
 		return !t.over.Swap(true)
 	}
 	now := park.Now()
 	if t.due = now + t.interval - (now-t.due)%t.interval; !t.timers.add(t) {
 		t.release()
+	}
+	if t.stashed != nil {
+		return false
 	}
 	p.box.Guard(func() {
 		var err error
@@ -102,7 +108,9 @@ type timer struct {
 	send     func() bool
 	receipt  *deepcopy.Receipt
 	interval time.Duration // 0 if it does not repeat
-	over     atomic.Bool   // it has been stopped, or its only message has been taken
+	stopped  atomic.Bool
+	over     atomic.Bool // it has been stopped, or its only message has been taken
+	stashed  *note       // of its message in the target's stash; it belongs to the target's turn
 
 	setter   context.Context // of the instance that set it, or nil
 	unhook   func() bool     // stops watching setter
@@ -117,10 +125,10 @@ type timer struct {
 func (t *timer) setterEnded() bool { return t.setter != nil && t.setter.Err() != nil }
 
 // canceled reports whether a message that has been sent is to be ignored.
-func (t *timer) canceled() bool { return t.over.Load() || !t.outlives && t.setterEnded() }
+func (t *timer) canceled() bool { return t.stopped.Load() || !t.outlives && t.setterEnded() }
 
 func (t *timer) stop() {
-	if !t.over.Swap(true) {
+	if t.stopped.Store(true); !t.over.Swap(true) {
 		t.timers.remove(t)
 		t.release()
 	}
