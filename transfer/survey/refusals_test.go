@@ -1,12 +1,14 @@
 package survey_test
 
 import (
+	"cmp"
 	"os"
 	"testing"
 
 	"github.com/dop251/goja"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/btree"
 	"github.com/valyala/fastjson"
 	"go.starlark.net/starlark"
 	"go.yaml.in/yaml/v3"
@@ -57,4 +59,19 @@ func TestAStarlarkDictWorksOnAThreadAndIsRefusedForAProcess(t *testing.T) {
 
 	_, err = run(t, newProcesses(t), echo, any(dict))
 	require.ErrorContains(t, err, "its keys would not be found")
+}
+
+func TestACopyOnWriteTreeWorksOnAThreadAndIsRefusedForAProcess(t *testing.T) {
+	tree := new(btree.Map[int, bool])
+	tree.Set(1, true)
+
+	copied := must(run(t, newThreads(t), echo, any(tree))).(*btree.Map[int, bool])
+	snapshot := copied.Copy()
+	copied.Set(2, true)
+	assert.Equal(t, []int{1}, snapshot.Keys())
+
+	for _, v := range []any{tree, btree.NewBTreeG(cmp.Less[int])} {
+		_, err := run(t, newProcesses(t), echo, v)
+		require.ErrorContains(t, err, "a write could show in both")
+	}
 }

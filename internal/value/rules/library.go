@@ -145,6 +145,7 @@ var library = map[string]map[string]Rule{
 	"github.com/dop251/goja":                  {"Symbol": symbol},
 	"github.com/zclconf/go-cty/cty":           {"capsuleType": symbol},
 	"github.com/go-playground/validator/v10":  {"Validate": concurrent}, // each of its errors points to it
+	"github.com/tidwall/btree":                {"BTreeG": {Local: &localSerials}, "Map": {Local: &localSerials}},
 	"go.starlark.net/starlark":                {"hashtable": {Local: &localHashes}},
 	"go.uber.org/atomic": {
 		"Bool": lockLike, "Duration": lockLike, "Float32": lockLike, "Float64": lockLike,

@@ -135,6 +135,10 @@ var (
 		Why:     "it has a meaning only inside this process",
 		Instead: "send a name or a description, and look it up on the other side",
 	}
+	localSerials = Reason{
+		Why:     "it tells its own nodes from its snapshots' by numbers that each process counts for itself, so a write could show in both",
+		Instead: "send its contents as plain Go values, and build it on the other side",
+	}
 	localHashes = Reason{
 		Why:     "it stores hashes that are different in each process, so its keys would not be found",
 		Instead: "send its contents as plain Go values, and build it on the other side",
