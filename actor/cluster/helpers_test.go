@@ -91,7 +91,12 @@ func newStage(t *testing.T) *stage {
 func (s *stage) config(kinds ...cluster.AnyKind) cluster.Config {
 	return cluster.Config{
 		Name: "test", Provider: &provider{directory: &s.directory}, Secret: secret, Kinds: kinds, Timeout: s.timeout,
-		OnDeadLetter: func(letter actor.DeadLetter) { s.letters <- letter },
+		OnDeadLetter: func(letter actor.DeadLetter) {
+			select {
+			case s.letters <- letter:
+			case <-s.t.Context().Done(): // the crash that ends a test leaves any number of Tells in doubt
+			}
+		},
 	}
 }
 
