@@ -13,6 +13,7 @@ import (
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/osthread"
 	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/transfer"
 )
 
@@ -158,6 +159,20 @@ func TestFinallyOutlivesItsInstanceAndStillTakesTurns(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAFinallyThatOutlivesItsActorStillHasItsPanicHandler(t *testing.T) {
+	s := unpinnedStage(t)
+	var panics testutil.Trail[*supervision.RemoteException]
+	r := s.spawn(hooks{}, actor.WithPanicHandler(panics.Add))
+	work, st := future.New[int]()
+	s.ask(r, do(func(context.Context) error {
+		future.Finally(work, func() error { panic(errBoom) })
+		return nil
+	}))
+	require.NoError(s, r.Stop(s.ctx))
+	require.NoError(s, st.Complete(0))
+	require.ErrorIs(s, panics.Await(t, 1)[0], errBoom)
 }
 
 func TestCallbacksThatAreCanceledOrAwaitedLeaveNothingBehind(t *testing.T) {

@@ -323,3 +323,22 @@ func TestProfilesNameTheActor(t *testing.T) {
 		assert.Contains(s, profile.String(), `"cloister.actor":"actor_test.newPuppet"`)
 	})
 }
+
+func TestAHandlerTellsItsAskersDeadlineFromACancellation(t *testing.T) {
+	eachHomeInBubble(t, func(s stage) {
+		r := s.spawn(hooks{})
+		var seen []error
+		short, cancel := context.WithTimeout(s.ctx, time.Second)
+		defer cancel()
+		_, err := r.Ask(short, do(func(ctx context.Context) error {
+			time.Sleep(2 * time.Second)
+			child, cancel := context.WithCancel(ctx)
+			defer cancel()
+			seen = []error{ctx.Err(), child.Err()}
+			return nil
+		}))
+		require.ErrorIs(s, err, context.DeadlineExceeded)
+		s.ask(r, count)
+		assert.Equal(s, []error{context.DeadlineExceeded, context.DeadlineExceeded}, seen)
+	})
+}

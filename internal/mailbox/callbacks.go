@@ -41,21 +41,24 @@ func (r callbackRunner) Run(fn func(), caught func(*supervision.RemoteException)
 // bequeathCallbacks finds an heir for those that are left when the actor has stopped for good.
 func (m *Mailbox) bequeathCallbacks() {
 	if turn := m.Turn(false); turn != nil {
-		h := heir{&await.Callbacks{Goroutine: await.NewGoroutine("a callback of " + m.String())}}
+		h := heir{&await.Callbacks{Goroutine: await.NewGoroutine("a callback of " + m.String())}, m.reporter}
 		h.Inherited, m.resources = turn, nil
 		turn.MoveTo(h)
 	}
 }
 
 // An heir is an await.Actor that runs callbacks one at a time, as the actor did, on an ordinary goroutine.
-type heir struct{ *await.Callbacks }
+type heir struct {
+	*await.Callbacks
+	reporter fault.Reporter
+}
 
 func (h heir) Post(fn func())  { h.Link(fn).Waker.Wake() }
 func (heir) Interrupted() bool { return false }
 
 func (h heir) Run(fn func(), caught func(*supervision.RemoteException)) {
 	fault.Run(fn, func(ex *supervision.RemoteException) {
-		fault.Reporter(nil).Report(h.String(), ex)
+		h.reporter.Report(h.String(), ex)
 		caught(ex)
 	})
 }

@@ -3,6 +3,7 @@ package taskctx
 import (
 	"container/list"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -92,17 +93,22 @@ func (s *scope) context() context.Context {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.real == nil {
-		if s.real, s.cancel = context.WithCancelCause((*outerOf)(s)); s.ended.Load() {
+		if s.makeReal(); s.ended.Load() {
 			s.cancel(s.cause)
 		}
 	}
 	return s.real
 }
 
+func (s *scope) makeReal() { s.real, s.cancel = context.WithCancelCause((*outerOf)(s)) }
+
 // end is called with mu held, and reports whether the scope was live.
 func (s *scope) end(cause error) bool {
 	if s.ended.Swap(true) {
 		return false
+	}
+	if s.real == nil && errors.Is((*outerOf)(s).Err(), context.DeadlineExceeded) {
+		s.makeReal() // the deadline came first, which Err could not tell once outer is gone
 	}
 	if s.cause = cause; s.cancel != nil {
 		s.cancel(cause)
