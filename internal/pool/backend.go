@@ -68,6 +68,7 @@ type Slot struct {
 	place             park.Link
 	succeeded, failed atomic.Int64
 	chooser           chooser
+	overReturned      chooser // for what overtakes the returned requests
 	activity
 	_ [64]byte
 }

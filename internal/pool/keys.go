@@ -48,6 +48,14 @@ const (
 // bound reports whether only one worker may run the task. o may be nil.
 func (o *order) bound() bool { return o != nil && (o.Keyed || o.seat > 0) }
 
+// priority is 0 for nil.
+func (o *order) priority() int {
+	if o == nil {
+		return 0
+	}
+	return o.Priority
+}
+
 func (o *order) waiting() waiting { return waiting{o.job, o, o.seq} }
 
 // seatAmong returns the seat of a task that is bound. For a key it is Lamping and Veach's jump

@@ -48,10 +48,7 @@ func (l *lane) hasBelow(priority int) bool {
 }
 
 func (l *lane) push(w waiting) {
-	priority := 0
-	if w.order != nil {
-		priority = w.order.Priority
-	}
+	priority := w.order.priority()
 	v := l.top()
 	if v == nil || v.priority != priority {
 		i, found := slices.BinarySearchFunc(l.levels, priority, func(v level, p int) int { return cmp.Compare(v.priority, p) })
@@ -109,9 +106,7 @@ type chooser struct {
 
 // choose removes the next entry of two lanes, either of which may be nil, and says from which.
 func (c *chooser) choose(own, shared *lane, nextSeq uint64) (w waiting, from *lane) {
-	if from = shared; own.top().outranks(shared.top()) {
-		from = own
-	}
+	from = higher(own, shared)
 	best := from.top()
 	if best == nil {
 		return waiting{}, nil
@@ -121,15 +116,31 @@ func (c *chooser) choose(own, shared *lane, nextSeq uint64) (w waiting, from *la
 	case best.priority == broadcastPriority:
 	case !own.hasBelow(best.priority) && !shared.hasBelow(best.priority):
 		*c = chooser{}
-	case c.began == 0:
-		c.began = nextSeq
-	case best.front().seq >= c.began:
-		if c.overtakes++; c.overtakes > maxOvertakes {
-			c.overtakes = 0
-			from, i = oldest(own, shared)
-		}
+	case !c.overtake(best, nextSeq):
+		from, i = oldest(own, shared)
 	}
 	return from.pop(i), from
+}
+
+// overtake reports whether the front of best may go before a task of a lower priority, and counts that.
+func (c *chooser) overtake(best *level, nextSeq uint64) bool {
+	if c.began == 0 {
+		c.began = nextSeq
+	} else if best.front().seq >= c.began {
+		if c.overtakes++; c.overtakes > maxOvertakes {
+			c.overtakes = 0
+			return false
+		}
+	}
+	return true
+}
+
+// higher returns the lane whose top starts first. Either may be nil.
+func higher(own, shared *lane) *lane {
+	if own.top().outranks(shared.top()) {
+		return own
+	}
+	return shared
 }
 
 // oldest returns the level whose front has waited longest.

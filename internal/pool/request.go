@@ -92,21 +92,30 @@ func (s *Slot) TryTake() *Request {
 	return r
 }
 
-func (s *Slot) takeOne() (r *Request) {
-	e := s.Engine
-	if s.leaveQueue(); s.serving.Load() {
-		if r = s.returned.take(); r == nil && e.hasReturned() {
-			r = e.returned.take()
+func (s *Slot) takeOne() *Request {
+	s.leaveQueue()
+	for from, priority := s.nextReturned(); from != nil; from, priority = s.nextReturned() {
+		var r *Request
+		if s.Engine.queue.overtakesReturned(s, priority) {
+			r = s.takeQueued()
+		}
+		if r == nil {
+			r = from.take()
 		}
 		if r != nil {
-			e.passOn()
+			s.Engine.passOn()
 			return r
 		}
 	}
+	return s.takeQueued()
+}
+
+func (s *Slot) takeQueued() *Request {
+	e := s.Engine
 	// The request is counted before it leaves the queue, or the pool might stop in between.
 	e.counters.requests.Add(1)
 	for next := s.next(); next != nil; next = s.next() {
-		if r = next.request(s); r != nil {
+		if r := next.request(s); r != nil {
 			e.counters.unstarted.Add(1)
 			return r
 		}
@@ -175,7 +184,7 @@ func (r *Request) close() {
 	}
 }
 
-// Return puts the request back in front of the queue: for any worker, unless it is bound to this one.
+// Return puts the request back, first among those of its priority: for any worker, unless it is bound to this one.
 func (r *Request) Return() {
 	e := r.slot.Engine
 	if r.running {

@@ -269,3 +269,21 @@ func TestNodesDoWhatTheyCanAndRefuseTheRest(t *testing.T) {
 	assert.Less(t, turn(high), turn(low))
 	require.ErrorIs(t, s.failure(s.start("hold", 1)), context.DeadlineExceeded)
 }
+
+func TestTasksThatWereSentAheadKeepTheirPriorityAndObeyPause(t *testing.T) {
+	s := newScene(t).processes(1, remote.WithPoolOptions(threadpool.WithQueueSize(10)))
+	count := func(opt threadpool.TaskOption) *future.Future[string] {
+		return testutil.Must(threadpool.Submit(s.ctx, s.pool, perform, act{Do: "count"}, opt))
+	}
+	s.warm()
+	held := s.start("hold", 0)
+	testutil.Until(s, "it is sent", func() bool { return s.pool.Stats().Running == 1 })
+	lowest, keyed, highest := count(threadpool.WithPriority(-1)), count(threadpool.WithKey(1)), count(threadpool.WithPriority(2))
+	s.running(0)
+	s.pool.Pause()
+	plain, high := count(threadpool.WithPriority(0)), count(threadpool.WithPriority(1))
+	held.Cancel() // which the worker hears of only after it has given back the others
+	assert.Equal(s, []string{"1"}, testutil.Must(threadpool.Broadcast(s.ctx, s.pool, perform, act{Do: "count"})))
+	s.pool.Resume()
+	assert.Equal(s, []string{"2", "3", "4", "5", "6"}, testutil.Must(future.All(s.ctx, highest, high, keyed, plain, lowest)))
+}
