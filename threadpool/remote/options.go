@@ -150,7 +150,8 @@ func WithTimeout(d time.Duration) Option {
 
 // WithGracePeriod is how long a running task has to return once it is no longer
 // wanted; the default is 3 seconds. After that, [Processes] kills the worker, [Dial]
-// stops waiting for the node's answer, and a [Serve] that is ending hangs up.
+// stops waiting for the node's answer, and a [Serve] that is ending hangs up. A worker process
+// has as long to close its Locals, once the context of a Shutdown has ended.
 func WithGracePeriod(d time.Duration) Option {
 	return option.Only("WithGracePeriod", func(c *config) error {
 		c.Grace = d

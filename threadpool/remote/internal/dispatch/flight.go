@@ -101,6 +101,9 @@ func (f *Flight) Last() uint64 {
 // Stopping reports whether the pool wants no more tasks sent.
 func (f *Flight) Stopping() bool { return f.worker.ctx.Err() != nil }
 
+// Halted reports whether the pool no longer waits for running tasks either.
+func (f *Flight) Halted() bool { return f.worker.halted.Load() != nil }
+
 // Wanted reports whether anybody waits for an outcome from the peer.
 func (f *Flight) Wanted() bool {
 	return slices.ContainsFunc(f.tasks, func(t task) bool { return t.request != nil })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"slices"
 	"time"
@@ -33,6 +34,7 @@ type conn struct {
 	ready      bool   // it has booted
 	progressed bool   // a task has ended since the last tick
 	retiring   bool   // it starts no more tasks
+	restarting bool   // it starts none until its bootloader has run again
 	overdue    uint64 // the task for which it is being killed
 
 	watchdog transport.Watchdog
@@ -126,6 +128,7 @@ func (c *conn) step() error {
 			return err
 		}
 	}
+	c.restarting = c.restarting && c.memory.restart.Load() != restarted
 	if events&dispatch.Recalled != 0 {
 		c.takeBack()
 	}
@@ -137,7 +140,7 @@ func (c *conn) step() error {
 			return err
 		}
 	}
-	if !f.Stopping() && !c.retiring {
+	if !f.Stopping() && !c.retiring && !c.restarting {
 		f.Fill(1, c.ahead())
 	}
 	c.flush()
@@ -210,6 +213,7 @@ func (c *conn) noticeRetirement() {
 
 func (c *conn) report(ex *supervision.RemoteException) {
 	c.takeBack() // they need not wait for the handler, or for the bootloader to run again
+	c.restarting = c.memory.restart.Load() != restarted
 	c.flight.Report(c.name(), ex)
 }
 
@@ -280,7 +284,7 @@ func (c *conn) poll() bool {
 func (c *conn) sleep() error {
 	tasks, outcomes := &c.memory.tasks, &c.memory.outcomes
 	c.slept = true
-	waiting := !c.ready || c.flight.Len() > 0
+	waiting := !c.ready || c.flight.Len() > 0 || c.restarting || c.dismissed.Load()
 	if waiting {
 		outcomes.readerAsleep.Store(1)
 		defer outcomes.readerAsleep.Store(0)
@@ -314,24 +318,32 @@ func (c *conn) sleep() error {
 	}
 }
 
-// dismiss has an idle worker close its locals and exit.
+// dismiss has an idle worker close its locals and exit. As on a thread, that may take any time, unless
+// the pool is in a hurry or the worker is in its bootloader. Then it has the grace period.
 func (c *conn) dismiss() {
+	f := c.flight
 	c.dismissed.Store(true)
-	c.flight.Out.Add(bye, 0, nil)
-	grace := time.NewTimer(c.backend.cfg.Grace)
-	defer grace.Stop()
-	for {
-		c.flight.Events()
-		c.memory.tasks.writerAsleep.Store(1) // tasks that were taken back may fill the ring
+	f.Out.Add(bye, 0, nil)
+	var grace *time.Timer
+	var deadline time.Time
+	var err error
+	for err == nil {
+		f.Events()
 		c.flush()
-		select {
-		case <-c.flight.Signal():
-		case <-grace.C:
-			c.kill()
-			return
-		case <-c.exited:
-			return
+		hurry := f.Halted() || c.memory.restart.Load() == rebooting
+		if hurry && grace == nil {
+			deadline, grace = time.Now().Add(f.Config.Grace), time.AfterFunc(f.Config.Grace, f.Wake)
+			defer grace.Stop()
 		}
+		if hurry && !time.Now().Before(deadline) {
+			err = fmt.Errorf("it did not exit within %v; see remote.WithGracePeriod", f.Config.Grace)
+		} else {
+			err = c.sleep()
+		}
+	}
+	if !errors.Is(err, errExited) {
+		slog.Warn("cloister: a worker is killed, and may not have closed its locals", "in", c.name(), "error", err)
+		c.kill()
 	}
 }
 

@@ -26,9 +26,18 @@ type memory struct {
 	serving  *atomic.Uint64 // not zero once the worker has reached ServeIfWorker
 	next     *atomic.Uint64
 	retiring *atomic.Uint64 // not zero from before the outcome of the worker's last task
+	restart  *atomic.Uint64 // how far the worker is with that
 
 	tasks, outcomes ring
 }
+
+// The steps of the restart that follows a panic. The first begins before the task's outcome is in the
+// ring, and the worker rings the bell at the others.
+const (
+	restarted uint64 = iota
+	closingLocals
+	rebooting
+)
 
 const (
 	lineSize   = 128 // keeps words out of one another's cache lines
@@ -54,7 +63,7 @@ func layOut(mapping []byte) *memory {
 		w, words = layout.AtomicAt(words), words[lineSize:]
 		return w
 	}
-	m := &memory{mapping: mapping, identity: word(), umask: word(), serving: word(), next: word(), retiring: word()}
+	m := &memory{mapping: mapping, identity: word(), umask: word(), serving: word(), next: word(), retiring: word(), restart: word()}
 	m.tasks = ring{mapping[headerSize:][:ringSize], word(), word(), word(), word(), 0}
 	m.outcomes = ring{mapping[headerSize+ringSize:][:ringSize], word(), word(), word(), word(), 0}
 	return m

@@ -67,6 +67,7 @@ type worker struct {
 	current  atomic.Pointer[task]
 	canceled atomic.Uint64 // the id of the last task that was
 	booting  atomic.Bool   // the bootloader is running again, or has failed to
+	reported chan struct{} // receives when the outcome of a panic is in the ring
 
 	// These belong to the long task, and between two of those to the main goroutine.
 	parser  transport.Parser
@@ -101,6 +102,7 @@ func adopt(mark string) (*worker, error) {
 	}
 	settle(m.umask)
 	w := &worker{memory: m, bell: bell{files[poolBell]}, ringing: files[workerBell], control: files[controlPipe], scratch: make([]byte, 0, 1<<10)}
+	w.reported = make(chan struct{}, 1)
 	return w, errors.Join(files[memoryFile].Close(), os.Unsetenv(workerMark))
 }
 
@@ -145,6 +147,7 @@ func (w *worker) serve() error {
 		return nil
 	}
 	defer p.Close()
+	defer close(w.reported)
 	w.out.Add(transport.Ready, 0, nil)
 	w.flush()
 	for {
@@ -155,8 +158,11 @@ func (w *worker) serve() error {
 		if err == nil || w.current.Load() == nil {
 			return err
 		}
+		// The task panicked, and the pool restarts the thread.
 		w.parser.Next()
-		w.finish(nil, err) // the task panicked, and the pool restarts the thread
+		w.memory.restart.Store(closingLocals)
+		w.finish(nil, err)
+		w.reported <- struct{}{}
 	}
 }
 
@@ -169,6 +175,10 @@ func panicked(ex *supervision.RemoteException) {
 
 func runBootloader(ctx context.Context, _ struct{}) (err error) {
 	w := self
+	if w.booted {
+		<-w.reported // or a failure here would hide the panic
+		w.announce(rebooting)
+	}
 	if w.booting.Store(w.booted); len(w.boot) > 0 {
 		_, err = call.ForProcesses.Run(ctx, w.boot, func() {}, nil)
 	}
@@ -176,8 +186,16 @@ func runBootloader(ctx context.Context, _ struct{}) (err error) {
 		quit(err) // the parent starts another process
 	}
 	w.booting.Store(false)
+	if w.booted {
+		w.announce(restarted)
+	}
 	w.booted = err == nil
 	return err
+}
+
+func (w *worker) announce(step uint64) {
+	w.memory.restart.Store(step)
+	w.bell.ring()
 }
 
 // runTasks is the long task. It returns when the parent says goodbye.
