@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"time"
 
 	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/deadlock"
@@ -26,6 +27,15 @@ var errInterrupted = errors.New("interrupted")
 
 // Wake implements park.Waker, for whatever ends a stage.
 func (r *reading) Wake() { r.Settle(errInterrupted) }
+
+// closeGrace is how long a source has to end once the pool has closed. Many programs end the one and
+// close the other at the same moment, which is no error.
+const closeGrace = time.Second
+
+// afterGrace is a reading as the watcher of a pool's closing.
+type afterGrace struct{ *reading }
+
+func (g afterGrace) Wake() { time.AfterFunc(closeGrace, g.reading.Wake) }
 
 // An arrival is the next item of a live source, or its end.
 type arrival[A any] struct {
@@ -51,6 +61,11 @@ func (s *stream[A, R]) detach(items iter.Seq2[A, error]) iter.Seq2[A, error] {
 		defer close(requests)
 		reader := await.NewGoroutine("the source of a Stream")
 		reader.Maker = await.MakerOf(park.Current()) // so that it can use the pool as this code can
+		if s.piped {
+			wanted, cancel := context.WithCancel(context.Background())
+			defer cancel()
+			reader.Wanted = wanted
+		}
 		reader.Go(func() { feed(items, requests) })
 		for {
 			next := &arrival[A]{reading: reading{reader: reader}}
@@ -78,7 +93,7 @@ func (s *stream[A, R]) yieldDuring(r *reading) error {
 		s.open.unwatch()
 	}
 
-	onClose := &park.Link{Waker: r}
+	onClose := &park.Link{Waker: afterGrace{r}}
 	s.engine.Closing().Notify(onClose)
 	defer s.engine.Closing().Unwatch(onClose)
 	if next := stageBehind(s.yield); next != nil {

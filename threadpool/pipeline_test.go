@@ -115,7 +115,7 @@ func TestAQuietLivePipelineEndsWithThePoolOrContextOfAnyStage(t *testing.T) {
 						p := testutil.Must(threadpool.New(1, threadpool.WithoutPinning()))
 						defer p.Close()
 						if i == stage {
-							time.AfterFunc(time.Second, map[error]func(){threadpool.ErrClosed: p.Close, context.Canceled: cancel}[want])
+							time.AfterFunc(time.Minute, map[error]func(){threadpool.ErrClosed: p.Close, context.Canceled: cancel}[want])
 						}
 						if i == 0 {
 							results = threadpool.Stream(ctx, p, received(requests), square, threadpool.WithLiveSource())
@@ -132,6 +132,45 @@ func TestAQuietLivePipelineEndsWithThePoolOrContextOfAnyStage(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestEndingALiveSourceAndClosingItsPoolAtOnceIsNoError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, requests := testutil.Must(threadpool.New(1, threadpool.WithoutPinning())), make(chan int)
+		time.AfterFunc(time.Minute, func() {
+			p.Close()
+			close(requests)
+		})
+		_, errs := collect(threadpool.Stream(t.Context(), p, received(requests), square, threadpool.WithLiveSource()))
+		assert.Empty(t, errs)
+	})
+}
+
+func TestABreakEndsAStageThatIsAPipesLiveSource(t *testing.T) {
+	eachSource(t, func(t *testing.T, source threadpool.StreamOption) {
+		ctx := testutil.Start(t)
+		p := testutil.Must(threadpool.New(2, threadpool.WithoutPinning()))
+		started := make(chan struct{})
+		var interrupted testutil.Trail[error]
+		first := threadpool.Stream(ctx, p, slices.Values(upTo(2)), transfer.Trust(func(ctx context.Context, n int) (int, error) {
+			if n == 1 {
+				close(started)
+				<-ctx.Done()
+				interrupted.Add(ctx.Err())
+			}
+			<-started
+			return n, nil
+		}), source)
+		filtered := func(yield func(int, error) bool) {
+			first(func(n int, err error) bool { return yield(n, err) })
+		}
+		for _, err := range threadpool.Pipe(ctx, p, filtered, square, threadpool.WithLiveSource()) {
+			require.NoError(t, err)
+			break
+		}
+		require.ErrorIs(t, interrupted.Await(t, 1)[0], context.Canceled)
+		p.Close()
+	})
 }
 
 // Under the race detector, this also shows that a stage's captures are not copied beside the loop body.

@@ -1,9 +1,12 @@
 package threadpool
 
 import (
+	"context"
 	"iter"
 	"sync"
 
+	"github.com/cloister-go/cloister/internal/await"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/value/layout"
 )
 
@@ -33,6 +36,22 @@ func (s *stream[A, R]) asStage(items iter.Seq2[A, error]) iter.Seq2[A, error] {
 		stages.Store(key, s)
 		defer stages.Delete(key)
 		items(yield)
+	}
+}
+
+// endWithReader is for a stage that a later one reads as a live source, and so cannot reach through
+// yield. It makes the stage's waits end when that one does.
+func (s *stream[A, R]) endWithReader() (release func()) {
+	wanted := await.WantedOf(park.Current())
+	if wanted == nil {
+		return func() {}
+	}
+	var cancel context.CancelFunc
+	s.ctx, cancel = context.WithCancel(s.ctx)
+	stop := context.AfterFunc(wanted, cancel)
+	return func() {
+		stop()
+		cancel()
 	}
 }
 

@@ -34,8 +34,9 @@ func WithWindow(n int) StreamOption { return func(c *streamConfig) { c.window = 
 // reads a channel or a socket. It is read on a goroutine of its own, so results
 // are yielded while it waits. It therefore runs alongside the loop body, and if
 // the loop ends while it is blocked, the item that it next produces is discarded.
-// A panic in it is yielded as a *supervision.RemoteException. A [Pipe] that is given
-// the stage's results as they are needs no such option.
+// A panic in it is yielded as a *supervision.RemoteException. While it blocks, a [Pipe]
+// that is given the stage's results as they are yields its own too. If the pool closes
+// meanwhile, the sequence has a second to end before the stream yields [ErrClosed].
 //
 // On a pinned thread, a sequence that captures an iter.Pull iterator is read as if without
 // this option, since the iterator cannot leave its thread.
@@ -69,7 +70,7 @@ func Pipe[A, R any](ctx context.Context, p *Pool, items iter.Seq2[A, error], fn 
 
 func newStage[A, R any](ctx context.Context, p *Pool, items iter.Seq2[A, error], fn func(context.Context, A) (R, error), cfg streamConfig, opts []StreamOption) iter.Seq2[R, error] {
 	return func(yield func(R, error) bool) {
-		s := &stream[A, R]{streamConfig: cfg, ctx: ctx, fn: fn, yield: yield}
+		s := &stream[A, R]{streamConfig: cfg, ctx: ctx, taskCtx: ctx, fn: fn, yield: yield}
 		for _, opt := range opts {
 			if opt != nil {
 				opt(&s.streamConfig)
@@ -88,13 +89,14 @@ var errBreak = errors.New("break")
 
 type stream[A, R any] struct {
 	streamConfig
-	ctx    context.Context
-	engine *pool.Engine
-	fn     func(context.Context, A) (R, error)
-	yield  func(R, error) bool
-	open   inFlight[R]
-	read   int   // items so far
-	err    error // why it reads no more
+	ctx     context.Context // ends the stage
+	taskCtx context.Context // the caller's own, since the tasks' children may outlast the stage
+	engine  *pool.Engine
+	fn      func(context.Context, A) (R, error)
+	yield   func(R, error) bool
+	open    inFlight[R]
+	read    int   // items so far
+	err     error // why it reads no more
 }
 
 func (s *stream[A, R]) run(p *Pool, items iter.Seq2[A, error]) (err error) {
@@ -114,6 +116,7 @@ func (s *stream[A, R]) run(p *Pool, items iter.Seq2[A, error]) (err error) {
 	case s.window == 0:
 		s.window = 2 * (s.engine.Workers() + min(s.engine.Bound(), 1024))
 	}
+	defer s.endWithReader()()
 	s.open = inFlight[R]{engine: s.engine, unordered: s.unordered, watched: newWatched[R](), inSet: map[result[R]]struct{}{}}
 	defer s.open.stop()
 
@@ -145,7 +148,7 @@ func (s *stream[A, R]) add(item A, err error) error {
 	r := result[R]{index: passedOn}
 	if s.read++; err == nil {
 		r.index = s.read - 1
-		r.Future, err = pool.Submit(s.ctx, s.engine, s.fn, item, true, pool.TaskOptions{})
+		r.Future, err = pool.Submit(s.taskCtx, s.engine, s.fn, item, true, pool.TaskOptions{})
 		if err != nil && s.engine.Accepting(s.ctx) != nil {
 			return err
 		}

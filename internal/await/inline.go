@@ -58,6 +58,8 @@ type Goroutine struct {
 	name   string
 	// Maker is for [MakerOf]. It is set before Go is called.
 	Maker int64
+	// Wanted, unless nil, ends when the goroutine's work is no longer wanted. It is set likewise.
+	Wanted context.Context
 	// Inherited, unless nil, is the Turn whose callbacks it runs, and that those attach theirs to.
 	Inherited *Turn
 }
@@ -79,6 +81,16 @@ func MakerOf(c *park.Caller) int64 {
 		return g.Maker
 	}
 	return 0
+}
+
+// WantedOf returns the Wanted of the Goroutine that c is, or nil.
+func WantedOf(c *park.Caller) context.Context {
+	if c != nil {
+		if g, ok := c.Owner.(*Goroutine); ok {
+			return g.Wanted
+		}
+	}
+	return nil
 }
 
 // NewGoroutine returns a Goroutine that errors call what.
