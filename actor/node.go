@@ -126,7 +126,7 @@ func (n *node) Interrupt() { n.abort(nil) }
 func (n *node) enrol() error {
 	if name := n.cfg.name; name != "" {
 		if _, taken := names.LoadOrStore(name, n); taken {
-			return fmt.Errorf("%w: a live actor is named %q; stop it, or choose another", ErrNameTaken, name)
+			return fmt.Errorf("%w: a live actor is named %q; choose another, or look it up and wait for its Stop", ErrNameTaken, name)
 		}
 	}
 	p := n.parent

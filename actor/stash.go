@@ -62,7 +62,7 @@ type stashedEnvelope[M, R any] struct {
 func (p *process[M, R]) stash(e *envelope[M, R]) {
 	if e.delivery != nil && e.note != nil {
 		if resolver.Shelve(e.note.receipt); e.note.timer != nil {
-			e.note.timer.stashed = e.note
+			e.note.timer.stash(e.note)
 		}
 	}
 	p.agenda.stash = append(p.agenda.stash, &stashedEnvelope[M, R]{p, *e})
@@ -101,6 +101,9 @@ func (a *agenda) dropStash(stopped *node) (untold int) {
 		return 0
 	}
 	why := fmt.Errorf("%w: %s still had the message in its stash; to handle those, call UnstashAll in its OnDrain", ErrStopped, stopped)
+	if stopped.failure() != nil {
+		why = stopped.stoppedError()
+	}
 	for len(a.stash) > 0 {
 		if takeFirst(&a.stash).drop(why) {
 			untold++

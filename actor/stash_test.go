@@ -11,6 +11,7 @@ import (
 	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/transfer"
 )
 
@@ -139,5 +140,24 @@ func TestOnDrainCanEmptyTheStash(t *testing.T) {
 		waiting := testutil.Must(r.Request(s.ctx, 7))
 		require.NoError(s, r.Stop(s.ctx))
 		assert.Equal(s, 7, s.value(waiting))
+	})
+}
+
+func TestAStashedRequestHearsOfTheFailureThatStoppedItsActor(t *testing.T) {
+	s := unpinnedStage(t)
+	r := s.spawn(hooks{}, actor.WithPolicy(always(supervision.Stop)))
+	waiting := s.request(r, whenOpen)
+	s.tell(r, explode)
+	require.ErrorIs(s, s.failure(waiting), errBoom)
+}
+
+func TestStoppingATimerAbandonsTheStateInItsStashedMessage(t *testing.T) {
+	eachHomeInBubble(t, func(s stage) {
+		r := serve(s, func(ctx context.Context, _ *state) (int, error) { return 0, actor.Stash(ctx) })
+		f, st := future.New[int]()
+		stop := testutil.Must(r.TellAfter(0, st))
+		time.Sleep(time.Second)
+		stop()
+		require.ErrorIs(s, s.failure(f), future.ErrAbandoned)
 	})
 }

@@ -170,7 +170,7 @@ func (n *node) isAbove(other *node) bool {
 	return false
 }
 
-var errHalted = fmt.Errorf("%w: %w", ErrStopped, context.Canceled)
+var errHalted = fmt.Errorf("%w without draining, by StopNow or because of a failure: %w", ErrStopped, context.Canceled)
 
 // abort has the actor stop after the message that it is handling. The first cause is kept.
 func (n *node) abort(cause error) {

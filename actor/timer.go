@@ -76,13 +76,12 @@ func (p *process[M, R]) openTick(e *envelope[M, R]) (ok bool) {
 	switch {
 	case t.canceled():
 		t.stop()
-		t.release() // which stop leaves out for a message that has been taken before, and stashed
 		return false
+	case t.interval == 0:
+		return !t.over.Swap(true)
 	case t.stashed == e.note:
 		t.stashed = nil
 		return true
-	case t.interval == 0:
-		return !t.over.Swap(true)
 	}
 	now := park.Now()
 	if t.due = now + t.interval - (now-t.due)%t.interval; !t.timers.add(t) {
@@ -110,7 +109,7 @@ type timer struct {
 	interval time.Duration // 0 if it does not repeat
 	stopped  atomic.Bool
 	over     atomic.Bool // it has been stopped, or its only message has been taken
-	stashed  *note       // of its message in the target's stash; it belongs to the target's turn
+	stashed  *note       // of its tick in the target's stash; it belongs to the target's turn
 
 	setter   context.Context // of the instance that set it, or nil
 	unhook   func() bool     // stops watching setter
@@ -131,6 +130,15 @@ func (t *timer) stop() {
 	if t.stopped.Store(true); !t.over.Swap(true) {
 		t.timers.remove(t)
 		t.release()
+	}
+}
+
+// stash says that the message with the given note has been taken and put aside, so it can still be stopped.
+func (t *timer) stash(n *note) {
+	if t.interval > 0 {
+		t.stashed = n
+	} else if t.over.Store(false); t.stopped.Load() {
+		t.stop()
 	}
 }
 

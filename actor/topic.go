@@ -126,7 +126,7 @@ func (t *Topic[M]) Len() int {
 // ends and for at most a second. One that stays full that long is not waited for again until its
 // mailbox is half empty. For each subscriber that misses the message, its dead letter handler gets
 // a copy, and Publish returns an error that names it and matches [ErrMailboxFull]. One that
-// has begun to stop is no longer a subscriber.
+// has begun to stop gets only what its descendants publish.
 func (t *Topic[M]) Publish(ctx context.Context, msg M) (err error) {
 	switch {
 	case t == nil:

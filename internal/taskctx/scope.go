@@ -93,22 +93,28 @@ func (s *scope) context() context.Context {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.real == nil {
-		if s.makeReal(); s.ended.Load() {
+		if s.ensureReal(); s.ended.Load() {
 			s.cancel(s.cause)
 		}
 	}
 	return s.real
 }
 
-func (s *scope) makeReal() { s.real, s.cancel = context.WithCancelCause((*outerOf)(s)) }
+// ensureReal is called with mu held.
+func (s *scope) ensureReal() context.Context {
+	if s.real == nil {
+		s.real, s.cancel = context.WithCancelCause((*outerOf)(s))
+	}
+	return s.real
+}
 
 // end is called with mu held, and reports whether the scope was live.
 func (s *scope) end(cause error) bool {
 	if s.ended.Swap(true) {
 		return false
 	}
-	if s.real == nil && errors.Is((*outerOf)(s).Err(), context.DeadlineExceeded) {
-		s.makeReal() // the deadline came first, which Err could not tell once outer is gone
+	if errors.Is((*outerOf)(s).Err(), context.DeadlineExceeded) {
+		<-s.ensureReal().Done() // the deadline came first, so its error has to arrive first
 	}
 	if s.cause = cause; s.cancel != nil {
 		s.cancel(cause)
