@@ -68,7 +68,6 @@ type Slot struct {
 	place             park.Link
 	succeeded, failed atomic.Int64
 	chooser           chooser
-	overReturned      chooser // for what overtakes the returned requests
 	activity
 	_ [64]byte
 }

@@ -187,12 +187,18 @@ func (e *Engine) addTombstones(n int) int {
 // such entries are most of the queue they are cleared out, so their cost is constant on
 // average and their memory is bounded.
 func (e *Engine) leaveTombstone() {
-	if n := e.addTombstones(1); n < 64 || 2*n < e.queue.Len() {
-		return
+	if n := e.addTombstones(1); n >= 64 && 2*n >= e.queue.Len() {
+		e.clearTombstones()
 	}
+	e.dismissIfDrained()
+}
+
+func (e *Engine) clearTombstones() {
 	e.addTombstones(-len(e.queue.Extract(func(entry entry) bool {
+		if b, ok := entry.(*Batch); ok {
+			return b.done.Ready()
+		}
 		t, ok := entry.(job)
 		return ok && !t.Unstarted()
 	})))
-	e.dismissIfDrained()
 }

@@ -116,23 +116,15 @@ func (c *chooser) choose(own, shared *lane, nextSeq uint64) (w waiting, from *la
 	case best.priority == broadcastPriority:
 	case !own.hasBelow(best.priority) && !shared.hasBelow(best.priority):
 		*c = chooser{}
-	case !c.overtake(best, nextSeq):
-		from, i = oldest(own, shared)
-	}
-	return from.pop(i), from
-}
-
-// overtake reports whether the front of best may go before a task of a lower priority, and counts that.
-func (c *chooser) overtake(best *level, nextSeq uint64) bool {
-	if c.began == 0 {
+	case c.began == 0:
 		c.began = nextSeq
-	} else if best.front().seq >= c.began {
+	case best.front().seq >= c.began:
 		if c.overtakes++; c.overtakes > maxOvertakes {
 			c.overtakes = 0
-			return false
+			from, i = oldest(own, shared)
 		}
 	}
-	return true
+	return from.pop(i), from
 }
 
 // higher returns the lane whose top starts first. Either may be nil.

@@ -56,6 +56,8 @@ type Request struct {
 	// While it is returned:
 	place   *list.Element
 	unwatch func() bool // its context
+	turn    uint64      // see backlog.overtakes, whose lock guards it
+	passed  int         // how often its own worker has preferred a request that any may run
 }
 
 type remoteWork interface {
@@ -94,9 +96,9 @@ func (s *Slot) TryTake() *Request {
 
 func (s *Slot) takeOne() *Request {
 	s.leaveQueue()
-	for from, priority := s.nextReturned(); from != nil; from, priority = s.nextReturned() {
+	for next, from := s.nextReturned(); next != nil; next, from = s.nextReturned() {
 		var r *Request
-		if s.Engine.queue.overtakesReturned(s, priority) {
+		if s.Engine.queue.overtakes(s, next) {
 			r = s.takeQueued()
 		}
 		if r == nil {

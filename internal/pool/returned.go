@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"sync"
@@ -37,52 +38,53 @@ func (q *returned) add(r *Request) {
 	})
 }
 
-// top returns the priority of the first request, or false if there is none.
-func (q *returned) top() (priority int, ok bool) {
+// first returns the request that take would, or nil.
+func (q *returned) first() *Request {
 	if q.count.Load() == 0 {
-		return 0, false
+		return nil
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if first := q.requests.Front(); first != nil {
-		return first.Value.(*Request).order.priority(), true
+		return first.Value.(*Request)
 	}
-	return 0, false
+	return nil
 }
 
-// nextReturned returns the list whose first request s should take before the other's, and that one's
-// priority. It returns nil if s may take neither.
-func (s *Slot) nextReturned() (from *returned, priority int) {
+// nextReturned returns the returned request that s should take next, and its list. It returns nil if
+// s may take none.
+func (s *Slot) nextReturned() (*Request, *returned) {
 	e := s.Engine
-	own, hasOwn := s.returned.top()
-	shared, hasShared := e.returned.top()
+	own, shared := s.returned.first(), e.returned.first()
 	switch {
-	case !s.serving.Load(), e.queue.paused.Load() && own != broadcastPriority:
-	case hasOwn && (!hasShared || own >= shared):
-		return &s.returned, own
-	case hasShared:
-		return &e.returned, shared
+	case !s.serving.Load(), e.queue.paused.Load() && (own == nil || own.order.priority() != broadcastPriority):
+		return nil, nil
+	case own == nil:
+	case shared != nil && shared.order.priority() > own.order.priority() && own.passed < maxOvertakes:
+		own.passed++
+	default:
+		return own, &s.returned
 	}
-	return nil, 0
+	return shared, &e.returned
 }
 
-// overtakesReturned reports whether s is to start something from the backlog before a returned
-// request of the given priority.
-func (b *backlog) overtakesReturned(s *Slot, priority int) bool {
-	if priority < 0 {
+// overtakes reports whether s is to start something from the backlog before r, which has been returned.
+// Only the higher tasks that were waiting when r first came up again go before it, so it cannot starve
+// however often it is returned.
+func (b *backlog) overtakes(s *Slot, r *Request) bool {
+	if r.order.priority() < 0 {
 		b.Divert() // even a plain task is above it
 	}
-	if b.Diverted() {
-		defer b.PassOn()
-		b.mu.Lock()
-		defer b.unlock()
-		b.collect(s)
-		if best := higher(b.laneOf(s), &b.shared).top(); best != nil && best.priority > priority {
-			return best.priority == broadcastPriority || s.overReturned.overtake(best, b.seq+1)
-		}
+	if !b.Diverted() {
+		return false
 	}
-	s.overReturned = chooser{}
-	return false
+	defer b.PassOn()
+	b.mu.Lock()
+	defer b.unlock()
+	b.collect(s)
+	r.turn = cmp.Or(r.turn, b.seq+1)
+	best := higher(b.laneOf(s), &b.shared).top()
+	return best != nil && best.priority > r.order.priority() && (best.front().seq < r.turn || best.priority == broadcastPriority)
 }
 
 func (q *returned) take() *Request {

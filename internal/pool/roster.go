@@ -311,6 +311,9 @@ func (e *Engine) dismissIfDrained() {
 	if !e.Closed() {
 		return
 	}
+	if n := int(e.tombstones.Load()); n > 0 && n >= e.queue.Len() {
+		e.clearTombstones() // every worker may be booting, and take none
+	}
 	e.mu.Lock()
 	// The queue is read first: a Request is counted before it leaves that.
 	dismiss := !e.dismissed && len(e.batches) == 0 && e.queue.Len() == 0 && e.counters.requests.Load() == 0

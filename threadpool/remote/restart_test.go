@@ -10,6 +10,7 @@ import (
 
 	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/threadpool/remote"
 )
 
@@ -34,6 +35,35 @@ func TestNoTaskStartsWhileItsWorkerRebootsAfterAPanic(t *testing.T) {
 	assert.Never(s, func() bool { return s.pool.Stats().Running > 0 }, 50*time.Millisecond, time.Millisecond, "its time limit would run")
 	s.release()
 	assert.Equal(s, "1", testutil.Must(next.Await(s.ctx)))
+}
+
+func TestCloseDoesNotWaitForARebootThatNoTaskNeeds(t *testing.T) {
+	s := newScene(t)
+	s.processes(1, remote.WithBootloader(onReboot, act{Do: "hang"}), remote.WithGracePeriod(10*time.Millisecond))
+	_, err := s.do("panic")
+	require.ErrorAs(s, err, new(*quotaError))
+	s.start("", 1).Cancel()
+	short, cancel := context.WithTimeout(s.ctx, time.Millisecond)
+	defer cancel()
+	_, err = threadpool.Map(short, s.pool, []int{1, 2}, square)
+	require.ErrorIs(s, err, context.DeadlineExceeded)
+	require.NoError(s, s.pool.Shutdown(s.ctx))
+}
+
+func TestPauseReachesATaskThatWaitsOnANode(t *testing.T) {
+	s := newScene(t)
+	served := testutil.Must(threadpool.New(1))
+	t.Cleanup(served.Close)
+	addr, _ := s.serve(served, secret)
+	served.Pause()
+	s.dial([]string{addr})
+	waiting := s.start("", 1)
+	testutil.Until(s, "the node has it", func() bool { return served.Pending() == 1 })
+	s.pool.Pause()
+	testutil.Until(s, "it is back", func() bool { return s.pool.Pending() == 1 })
+	served.Resume()
+	s.pool.Resume()
+	assert.Equal(s, "1", testutil.Must(waiting.Await(s.ctx)))
 }
 
 func TestARebootThatFailsDoesNotHideThePanic(t *testing.T) {

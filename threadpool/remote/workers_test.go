@@ -277,13 +277,26 @@ func TestTasksThatWereSentAheadKeepTheirPriorityAndObeyPause(t *testing.T) {
 	}
 	s.warm()
 	held := s.start("hold", 0)
-	testutil.Until(s, "it is sent", func() bool { return s.pool.Stats().Running == 1 })
-	lowest, keyed, highest := count(threadpool.WithPriority(-1)), count(threadpool.WithKey(1)), count(threadpool.WithPriority(2))
 	s.running(0)
+	lowest, keyed, highest := count(threadpool.WithPriority(-1)), count(threadpool.WithKey(1)), count(threadpool.WithPriority(2))
+	testutil.Until(s, "they have had time to be sent", func() bool { return time.Since(s.pool.Inspect()[0].Since) > 20*time.Millisecond })
 	s.pool.Pause()
 	plain, high := count(threadpool.WithPriority(0)), count(threadpool.WithPriority(1))
 	held.Cancel() // which the worker hears of only after it has given back the others
 	assert.Equal(s, []string{"1"}, testutil.Must(threadpool.Broadcast(s.ctx, s.pool, perform, act{Do: "count"})))
 	s.pool.Resume()
 	assert.Equal(s, []string{"2", "3", "4", "5", "6"}, testutil.Must(future.All(s.ctx, highest, high, keyed, plain, lowest)))
+}
+
+func TestALowPriorityDoesNotStarveThoughItIsGivenBack(t *testing.T) {
+	s := newScene(t).processes(1, remote.WithPoolOptions(threadpool.WithQueueSize(32)))
+	s.warm()
+	var low *future.Future[int]
+	for sent := 0; low == nil || !low.IsCompleted(); sent++ {
+		require.Less(s, sent, 5000)
+		testutil.Must(threadpool.Submit(s.ctx, s.pool, perform, act{Dir: s.dir}, threadpool.WithPriority(1)))
+		if sent == 100 { // its length is unknown, so a busy worker gives it back
+			low = testutil.Must(threadpool.Submit(s.ctx, s.pool, square, 2))
+		}
+	}
 }

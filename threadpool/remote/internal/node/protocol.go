@@ -29,7 +29,7 @@ const (
 	grant                                    // node: Number more are yours; the answer to want
 	yield                                    // node: give one back
 	release                                  // client: Number of them are not mine any more
-	recall                                   // client: decline the tasks that were sent ahead
+	recall                                   // client: decline the tasks that have not started
 	capacity                                 // node: I have Number workers now
 )
 

@@ -208,7 +208,7 @@ func (s *session) Handle(h transport.Header, body []byte) error {
 		s.held, s.yielding = s.held-count(h), false
 		s.server.lender.release(&s.account, count(h))
 	case h.Kind == recall:
-		s.decline(s.held)
+		s.decline(0)
 	default:
 		return transport.ErrProtocol
 	}

@@ -331,7 +331,9 @@ func (c *conn) dismiss() {
 		f.Events()
 		c.flush()
 		hurry := f.Halted() || c.memory.restart.Load() == rebooting
-		if hurry && grace == nil {
+		if !hurry {
+			grace = nil
+		} else if grace == nil {
 			deadline, grace = time.Now().Add(f.Config.Grace), time.AfterFunc(f.Config.Grace, f.Wake)
 			defer grace.Stop()
 		}
