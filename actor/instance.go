@@ -110,7 +110,7 @@ func (p *process[M, R]) dropAll() {
 	}
 	why, untold := p.stoppedError(), 0
 	if p.agenda != nil {
-		untold = p.agenda.dropStash(&p.node)
+		p.agenda.dropStash(&p.node)
 	}
 	var e envelope[M, R]
 	for p.queue.TryPop(&e) {

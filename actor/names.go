@@ -1,6 +1,7 @@
 package actor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,12 +24,13 @@ type kind struct {
 	name       string
 	labels     *mailbox.Labels
 	attributes metric.MeasurementOption
-	checked    atomic.Pointer[[]reflect.Type] // the types of instance whose hooks are in order
-	target     remoteref.Target               // nil unless the actor is elsewhere; see remote.go
+	checked    *atomic.Pointer[[]reflect.Type] // the types of instance whose hooks are in order
+	target     remoteref.Target                // nil unless the actor is elsewhere; see remote.go
+	instance   string                          // the name of the one actor that has this copy of a cluster's kind
 }
 
 func newKind(name string) *kind {
-	return &kind{name: name, labels: mailbox.NewLabels("cloister.actor", name), attributes: typeAttribute(name)}
+	return &kind{name: name, labels: mailbox.NewLabels("cloister.actor", name), attributes: typeAttribute(name), checked: new(atomic.Pointer[[]reflect.Type])}
 }
 
 var kinds sync.Map // code pointer → *kind
@@ -47,8 +49,8 @@ var serials atomic.Int64
 
 // String numbers an actor that has no name, the first time that one is needed.
 func (n *node) String() string {
-	if n.cfg.name != "" {
-		return n.cfg.name
+	if name := cmp.Or(n.cfg.name, n.cfg.kind.instance); name != "" {
+		return name
 	}
 	if n.serial.Load() == 0 {
 		n.serial.CompareAndSwap(0, serials.Add(1))

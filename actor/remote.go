@@ -20,15 +20,17 @@ import (
 // which its methods turn. It also has a mailbox, which only passes on what timers and the PID
 // put there.
 
-var remoteLabels = mailbox.NewLabels("cloister.actor", "remote")
+var remoteKind = newKind("remote")
 
 func (*Ref[M, R]) newRemote(target remoteref.Target, mailboxSize int) any {
-	ref := newRef[M, R](&kind{name: "remote", target: target}, nil)
+	k := *remoteKind
+	k.target = target
+	ref := newRef[M, R](&k, nil)
 	p := &ref.process
 	p.cfg.name, p.cfg.inherited, p.cfg.unpinned = target.String(), &defaults, true
 	p.create, p.messages, p.replies = (*relay[M, R])(ref), deepcopy.For[M](), deepcopy.For[R]()
 	p.queue.Init(mailboxSize, &p.box)
-	p.box.Init(p, mailbox.Unpinned, remoteLabels, nil)
+	p.box.Init(p, mailbox.Unpinned, k.labels, nil)
 	p.box.Start()
 	return ref
 }
@@ -46,7 +48,7 @@ func (r *relay[M, R]) Receive(ctx context.Context, msg M) (none R, err error) {
 
 func (p *process[M, R]) sendRemote(ctx context.Context, msg M, d *delivery[R], block bool) error {
 	// An actor that sends to itself uses its own mailbox, where a wait for itself is noticed.
-	if self, ok := typedIn(mailbox.Current()).(*process[M, R]); ok && !self.closed() && p.target().Local() == any(self.ref) {
+	if self := p.localSelf(); self != nil && !self.closed() {
 		if d != nil && d.isRequest() {
 			d.ctx.Owner = self.box.Caller()
 			d.dependOn(&self.box)
@@ -62,6 +64,14 @@ func (p *process[M, R]) sendRemote(ctx context.Context, msg M, d *delivery[R], b
 		out.Context = trace.ContextWithSpan(out.Context, d.note.span)
 	}
 	return p.target().Send(ctx, out, block)
+}
+
+// localSelf returns the calling actor if that is the one which p stands for, or else nil.
+func (p *process[M, R]) localSelf() *process[M, R] {
+	if self, ok := typedIn(mailbox.Current()).(*process[M, R]); ok && p.target() != nil && p.target().Local() == any(self.ref) {
+		return self
+	}
+	return nil
 }
 
 // recall takes back a request that is in a cycle and elsewhere, and reports whether it then got an
@@ -203,11 +213,15 @@ func init() {
 		err := cfg.apply(opts.([]Option))
 		return cmp.Or(cfg.mailboxSize, defaultMailboxSize), err
 	}
-	remoteref.AsKind = func(name string, idleTimeout time.Duration) any {
-		k := newKind(name)
-		return Option(func(c *config) error {
-			c.kind, c.idleTimeout, c.idleWaits = k, idleTimeout, true
-			return nil
-		})
+	remoteref.AsKind = func(name string, idleTimeout time.Duration) func(id string) any {
+		shared := newKind(name)
+		return func(id string) any {
+			k := *shared
+			k.instance = name + "/" + id
+			return Option(func(c *config) error {
+				c.kind, c.idleTimeout, c.idleWaits = &k, idleTimeout, true
+				return nil
+			})
+		}
 	}
 }

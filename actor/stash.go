@@ -95,21 +95,22 @@ func (a *agenda) handleUnstashed() bool {
 	return true
 }
 
-// dropStash returns the number of dead letters that nobody has been told of.
-func (a *agenda) dropStash(stopped *node) (untold int) {
+// dropStash ends the messages that an actor which has stopped had put aside.
+func (a *agenda) dropStash(stopped *node) {
 	if a.stash, a.unstashed = append(a.stash, a.unstashed...), nil; len(a.stash) == 0 {
-		return 0
+		return
 	}
 	why := fmt.Errorf("%w: %s still had the message in its stash; to handle those, call UnstashAll in its OnDrain", ErrStopped, stopped)
 	if stopped.failure() != nil {
 		why = stopped.stoppedError()
 	}
+	untold := 0
 	for len(a.stash) > 0 {
 		if takeFirst(&a.stash).drop(why) {
 			untold++
 		}
 	}
-	return untold
+	stopped.logDeadLetters(untold, why)
 }
 
 func takeFirst(list *[]stashed) stashed {

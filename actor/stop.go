@@ -45,11 +45,13 @@ func (n *node) drainWithin(grace time.Duration) {
 }
 
 // inGrace reports whether a graceful stop is to wait for unfinished work.
-func (n *node) inGrace() bool {
+func (n *node) inGrace() bool { return n.hasGrace() && n.hasUnfinished() }
+
+// hasGrace reports whether the time that drainWithin allowed is still running.
+func (n *node) hasGrace() bool {
 	n.mu.Lock()
-	allowed := n.rare != nil && !n.abrupt && time.Now().Before(n.rare.graceEnds)
-	n.mu.Unlock()
-	return allowed && n.hasUnfinished()
+	defer n.mu.Unlock()
+	return n.rare != nil && !n.abrupt && time.Now().Before(n.rare.graceEnds)
 }
 
 // hasUnfinished reports whether the actor has a stash, a callback or a Reply outstanding.

@@ -40,9 +40,13 @@ func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(),
 	if !r.valid() {
 		return nil, errNoRef
 	}
-	p := &r.process
+	p, setter := &r.process, nodeIn(mailbox.Current())
+	if self := p.localSelf(); self != nil {
+		p = self // whose mailbox a stop can reach
+	}
+	own := setter == &p.node
 	timers := p.ensureTimers()
-	if timers == nil || p.queue.Closed() {
+	if timers == nil || p.queue.Closed() && (!own || !p.hasGrace()) {
 		return nil, p.stoppedError()
 	}
 	msg, receipt, err := p.messages.Copy(msg)
@@ -58,10 +62,12 @@ func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(),
 	t.due = park.Now() + min(max(delay, 0), longestDelay)
 	t.send = func() bool {
 		defer p.box.Wake()
-		return p.queue.TryPush(envelope[M, R]{msg, noted[R](note{timer: t, receipt: receipt})}, queue.Overflow) == nil
+		e := envelope[M, R]{msg, noted[R](note{timer: t, receipt: receipt})}
+		// What an actor is given grace to finish may depend on its own timers.
+		return p.queue.TryPush(e, queue.Overflow) == nil || own && p.hasGrace() && p.queue.TryPush(e, queue.Continued) == nil
 	}
-	if setter := nodeIn(mailbox.Current()); setter != nil {
-		t.setter, t.outlives = setter.box.Context(), setter != &p.node && interval == 0
+	if setter != nil {
+		t.setter, t.outlives = setter.box.Context(), !own && interval == 0
 		t.unhook = context.AfterFunc(t.setter, t.withdraw)
 	}
 	if !timers.add(t) {

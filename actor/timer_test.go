@@ -95,7 +95,7 @@ func TestAnIdleActorStops(t *testing.T) {
 
 func TestTheIdleTimeoutOfAKindSparesUnfinishedWork(t *testing.T) {
 	eachHomeInBubble(t, func(s stage) {
-		asKind := remoteref.AsKind("k", time.Second).(actor.Option)
+		asKind := remoteref.AsKind("k", time.Second)("a").(actor.Option)
 		r, impatient := s.spawn(hooks{}, asKind), s.spawn(hooks{}, asKind, actor.WithIdleTimeout(time.Second))
 		stashed, dropped := s.request(r, whenOpen), s.request(impatient, whenOpen)
 		require.ErrorIs(s, s.failure(dropped), actor.ErrStopped)

@@ -41,8 +41,9 @@ type kind struct {
 // says so.
 func NewKind[M, R any](name string, newActor func(ctx context.Context, id string) (actor.Actor[M, R], error), opts ...actor.Option) *Kind[M, R] {
 	k := kind{name: name, refType: reflect.TypeFor[*actor.Ref[M, R]]()}
-	opts = slices.Concat([]actor.Option{remoteref.AsKind(name, DefaultIdleTimeout).(actor.Option)}, opts)
+	asKind, opts := remoteref.AsKind(name, DefaultIdleTimeout), slices.Clone(opts)
 	k.start = func(m *Member, id string) (remoteref.Actor, error) {
+		opts := append([]actor.Option{asKind(id).(actor.Option)}, opts...)
 		ref, err := actor.Start(context.Background(), construct[M, R], recipe[M, R]{m, newActor, id}, opts...)
 		return remoteref.ActorOf(ref), err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/queue"
 	"github.com/cloister-go/cloister/internal/remoteref"
@@ -92,7 +93,7 @@ func (r *route) Stop(now bool) (*promise.Outcome, deadlock.Source) {
 	if now {
 		kind = recStopNow
 	}
-	return outcome, r.control(kind, outcome)
+	return outcome, r.control(kind, stopAsker{r, outcome, r.watched.Load()})
 }
 
 func (r *route) Watch() *promise.Outcome {
@@ -105,7 +106,8 @@ func (r *route) Watch() *promise.Outcome {
 	}
 	r.mu.Unlock()
 	if fresh {
-		r.control(recWatch, life)
+		r.control(recWatch, stopAsker{r, life, nil})
+		r.watched.Store(life)
 	}
 	return life
 }
@@ -129,14 +131,14 @@ func (r *route) Local() any {
 }
 
 // control sends a request that takes no room in the actor's mailbox. Its answer, which comes
-// when the actor has stopped, settles outcome.
-func (r *route) control(kind transport.Kind, outcome *promise.Outcome) *request {
-	sent := &request{asker: stopAsker{r, outcome}, route: r, endless: kind == recWatch}
+// when the actor has stopped, goes to a.
+func (r *route) control(kind transport.Kind, a stopAsker) *request {
+	sent := &request{asker: a, route: r, endless: kind == recWatch}
 	msg := &message{kind: kind, ctx: context.Background(), request: sent}
 	if err := r.enqueue(msg); errors.Is(err, actor.ErrStopped) && !errors.Is(err, ErrMemberLost) {
-		outcome.Settle(nil)
+		a.outcome.Settle(nil)
 	} else if err != nil {
-		outcome.Settle(err)
+		a.outcome.Settle(err)
 	}
 	return sent
 }
@@ -145,6 +147,9 @@ func (r *route) control(kind transport.Kind, outcome *promise.Outcome) *request 
 type stopAsker struct {
 	route   *route
 	outcome *promise.Outcome
+	// after is nil, or the outcome of a watch that was sent earlier. A Stop that succeeded before that
+	// would let the next Watch take the old instance for the new one.
+	after *promise.Outcome
 }
 
 func (stopAsker) NewReply() any               { return new(error) }
@@ -158,7 +163,11 @@ func (a stopAsker) Settle(cause any, err error) {
 		a.route.noteStopped(a.route.to.stoppedError(err))
 		a.route.mu.Unlock()
 	}
-	a.outcome.Settle(err)
+	if err == nil && a.after != nil {
+		a.after.Notify(&park.Link{Waker: park.WakerFunc(func() { a.outcome.Settle(nil) })})
+	} else {
+		a.outcome.Settle(err)
+	}
 }
 
 // noteStopped has later messages refused with err, if the actor cannot start again. mu is held.

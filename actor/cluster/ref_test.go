@@ -71,7 +71,7 @@ func TestErrorsAndPanicsReachTheAsker(t *testing.T) {
 		assert.ErrorIs(t, err, io.ErrShortWrite)
 		assert.Contains(t, ex.RemoteStack(), "ref_test.go")
 		assert.Equal(t, "string", ex.MessageType())
-		assert.Contains(t, ex.Actor(), "k#")
+		assert.Contains(t, ex.Actor(), "k/a")
 
 		_, err = ref.Ask(s.ctx, "error")
 		assert.ErrorIs(t, err, io.EOF)

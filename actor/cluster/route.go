@@ -44,8 +44,9 @@ type route struct {
 	// overflowing has waited for room in a cycle, and need not again until a message has been handled.
 	overflowing atomic.Pointer[deadlock.Node]
 
-	life    *promise.Outcome // of the instance that was last watched
-	stopped error            // set once an exported actor is known to have stopped
+	life    *promise.Outcome                // of the instance that was last watched
+	watched atomic.Pointer[promise.Outcome] // life, once its watch is in the backlog
+	stopped error                           // set once an exported actor is known to have stopped
 }
 
 // enqueue accepts msg, unless it is plain already that nobody can take it.
@@ -93,7 +94,7 @@ func (r *route) owner(v *view) (*peer, error) {
 	case r.to.exported():
 		return nil, r.unavailable(r.to.stoppedError(ErrMemberLost))
 	}
-	return nil, r.unavailable(fmt.Errorf("no member runs the kind %q; list it in a Config.Kinds", r.to.kind))
+	return nil, r.unavailable(fmt.Errorf("no member runs the kind %q; have one join with it in its Config.Kinds", r.to.kind))
 }
 
 // flush sends what it can of the backlog. mu is held.

@@ -124,7 +124,7 @@ var (
 	NewReply func(t reflect.Type, asker RemoteAsker) any
 	// CheckOptions checks an []actor.Option for Spawn, and returns the size of the mailbox.
 	CheckOptions func(opts any) (mailboxSize int, err error)
-	// AsKind returns an actor.Option that replaces the constructor's name in reports, and sets an idle
-	// timeout which spares an actor that has a stash, a callback or a Reply outstanding.
-	AsKind func(name string, idleTimeout time.Duration) any
+	// AsKind returns a function that gives the actor.Option for an id. That names the actor in reports, and
+	// sets an idle timeout which spares one that has a stash, a callback or a Reply outstanding.
+	AsKind func(name string, idleTimeout time.Duration) func(id string) any
 )
