@@ -20,6 +20,9 @@ import (
 // Once stop has been called the message is not handled, even if it is in the mailbox or the stash.
 // The timer also ends with its target. One that an actor sets ends with that actor's instance
 // too, so a constructor can set one on every restart.
+//
+// If the Ref is a cluster's, and the caller is not that actor, a message that is due is sent
+// as by Tell. Then stop does not take it back, and ticks are not skipped.
 func (r *Ref[M, R]) TellAfter(d time.Duration, msg M) (stop func(), err error) {
 	return r.schedule(d, 0, msg)
 }

@@ -26,7 +26,7 @@ type memory struct {
 	serving  *atomic.Uint64 // not zero once the worker has reached ServeIfWorker
 	next     *atomic.Uint64
 	retiring *atomic.Uint64 // not zero from before the outcome of the worker's last task
-	restart  *atomic.Uint64 // how far the worker is with that
+	restart  *atomic.Uint64 // the step that it has reached after a panic
 
 	tasks, outcomes ring
 }
