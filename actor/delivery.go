@@ -44,6 +44,11 @@ type note struct {
 	task    func()           // it is no message, but something to do in the actor's turn
 }
 
+// withdrawn reports whether the message is that of a timer which has ended.
+func (n *note) withdrawn() bool {
+	return n.timer != nil && n.timer.canceled() || n.remote != nil && n.remote.Recalled()
+}
+
 // noted returns a delivery that is no request.
 func noted[R any](n note) *delivery[R] {
 	both := &struct {

@@ -189,6 +189,9 @@ func (p *process[M, R]) open(e *envelope[M, R], life context.Context) (ctx conte
 		return nil
 	case n.timer != nil && !p.openTick(e):
 		return nil
+	case n.remote != nil && n.remote.Recalled():
+		p.drop(*e, nil)
+		return nil
 	case n.span != nil:
 		ctx = trace.ContextWithSpan(ctx, n.span)
 	}
@@ -201,8 +204,11 @@ func (p *process[M, R]) finish(h *invocation[M, R]) {
 	p.current = nil
 	p.agenda.noteActivity()
 	d := h.delivery
-	defer d.acknowledge(nil)
-	switch fate, pending := p.conclude(true); {
+	fate, pending := p.conclude(true)
+	if fate != putAside {
+		defer d.acknowledge(nil)
+	}
+	switch {
 	case fate == putAside:
 		p.stash(&h.envelope)
 		p.box.Enter(nil)
@@ -276,7 +282,7 @@ func (p *process[M, R]) drop(e envelope[M, R], why error) (untold bool) {
 			var zero R
 			d.settle(zero, why)
 			return false
-		case d.note.task != nil, d.note.timer != nil && d.note.timer.canceled():
+		case d.note.task != nil, d.note.withdrawn():
 			return false
 		case d.note.posted:
 			p.knownAddress().DeadLetter(&proto.MessageEnvelope{Message: e.msg, Sender: d.note.sender})

@@ -3,6 +3,7 @@ package actor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"reflect"
 	"time"
 
@@ -13,12 +14,12 @@ import (
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/remoteref"
+	"github.com/cloister-go/cloister/internal/resolver"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
 )
 
 // This file is the sending half of a Ref whose actor is elsewhere. Its kind has a target, to
-// which its methods turn. It also has a mailbox, which only passes on what timers and the PID
-// put there.
+// which its methods turn. It also has a mailbox, which only passes on what is sent to the PID.
 
 var remoteKind = newKind("remote")
 
@@ -126,8 +127,12 @@ func (r *localReply[R]) Settle(reply any, err error) {
 	var value any
 	if err == nil {
 		value = *reply.(*R)
+	} else if errors.Is(err, resolver.ErrAbandoned) { // another copy may still have the duty
+		r.resolver.Discharge(err)
+		return
 	}
-	_ = (*Reply[R])(r).give(value, err) // another copy may have answered first
+	// Another copy may have answered first. The error handler must not hold up the transport, which it may use.
+	_ = (*Reply[R])(r).give(value, err, func(n *node, err error) { go n.unheard(err) })
 }
 
 func (r *Reply[R]) takeOver() (remoteref.LocalAsker, func(), error) {

@@ -104,7 +104,7 @@ func (r *Reply[R]) Complete(v R) error {
 		return errNoReply
 	}
 	v, refusal := fault.Export(deepcopy.For[R](), v, nil)
-	if err := r.give(v, refusal); err != nil {
+	if err := r.give(v, refusal, (*node).unheard); err != nil {
 		return err
 	}
 	return refusal
@@ -119,15 +119,16 @@ func (r *Reply[R]) Fail(err error) error {
 	case err == nil:
 		return errors.New("actor: Fail was given a nil error; use Complete for success")
 	}
-	return r.give(nil, fault.ExportError(err))
+	return r.give(nil, fault.ExportError(err), (*node).unheard)
 }
 
-func (r *Reply[R]) give(reply any, err error) error {
+// give answers, and calls report with an error that nobody was waiting for.
+func (r *Reply[R]) give(reply any, err error, report func(*node, error)) error {
 	defer runtime.KeepAlive(r.resolver) // or the collector could abandon it meanwhile
 	p := r.resolver.Outcome().(*pendingReply)
 	first, heard := p.answer(reply, err)
 	if first && !heard && err != nil && p.actor != nil {
-		p.actor.unheard(err)
+		report(p.actor, err)
 	}
 	if !first || !heard && p.asker != nil {
 		return future.ErrCompleted

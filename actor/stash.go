@@ -64,6 +64,9 @@ func (p *process[M, R]) stash(e *envelope[M, R]) {
 		if resolver.Shelve(e.note.receipt); e.note.timer != nil {
 			e.note.timer.stash(e.note)
 		}
+		if sender := e.note.remote; sender != nil && !sender.Stashed() {
+			e.note.remote = nil
+		}
 	}
 	p.agenda.stash = append(p.agenda.stash, &stashedEnvelope[M, R]{p, *e})
 }
@@ -77,7 +80,7 @@ func (s *stashedEnvelope[M, R]) dropIfUnwanted() bool {
 		return false
 	case s.isRequest() && s.ctx.Err() != nil:
 		s.drop(park.Reason(&s.ctx))
-	case s.note != nil && s.note.timer != nil && s.note.timer.canceled():
+	case s.note != nil && s.note.withdrawn():
 		s.drop(nil)
 	default:
 		return false

@@ -6,9 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/queue"
+	"github.com/cloister-go/cloister/internal/remoteref"
 	"github.com/cloister-go/cloister/internal/resolver"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
 )
@@ -21,8 +23,7 @@ import (
 // The timer also ends with its target. One that an actor sets ends with that actor's instance
 // too, so a constructor can set one on every restart.
 //
-// If the Ref is a cluster's, and the caller is not that actor, a message that is due is sent
-// as by Tell. Then stop does not take it back, and ticks are not skipped.
+// If the Ref is a cluster's and the message is on its way, stop waits until the actor's member has heard.
 func (r *Ref[M, R]) TellAfter(d time.Duration, msg M) (stop func(), err error) {
 	return r.schedule(d, 0, msg)
 }
@@ -52,22 +53,29 @@ func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(),
 	if timers == nil || p.queue.Closed() && (!own || !p.hasGrace()) {
 		return nil, p.stoppedError()
 	}
-	msg, receipt, err := p.messages.Copy(msg)
-	if err != nil {
+	t := &timer{timers: timers, interval: min(interval, longestDelay), index: -1}
+	t.due = park.Now() + min(max(delay, 0), longestDelay)
+	if msg, t.receipt, err = p.messages.Copy(msg); err != nil {
 		return nil, err
 	}
-	if interval > 0 && receipt != nil {
-		receipt.Undo()
-		return nil, fmt.Errorf("actor: a repeated message cannot hold a State or a Reply: %w", resolver.ErrMoved)
+	stop = t.stop
+	switch {
+	case interval > 0 && t.receipt != nil:
+		err = fmt.Errorf("actor: a repeated message cannot hold a State or a Reply: %w", resolver.ErrMoved)
+	case p.target() != nil:
+		t.remote, err = p.target().NewTimerMessage(&msg)
+		t.send, stop = t.sendRemote, t.stopRemote
+	default:
+		t.send = func() bool {
+			defer p.box.Wake()
+			e := envelope[M, R]{msg, noted[R](note{timer: t, receipt: t.receipt})}
+			// What an actor is given grace to finish may depend on its own timers.
+			return p.queue.TryPush(e, queue.Overflow) == nil || own && p.hasGrace() && p.queue.TryPush(e, queue.Continued) == nil
+		}
 	}
-
-	t := &timer{timers: timers, interval: min(interval, longestDelay), receipt: receipt, index: -1}
-	t.due = park.Now() + min(max(delay, 0), longestDelay)
-	t.send = func() bool {
-		defer p.box.Wake()
-		e := envelope[M, R]{msg, noted[R](note{timer: t, receipt: receipt})}
-		// What an actor is given grace to finish may depend on its own timers.
-		return p.queue.TryPush(e, queue.Overflow) == nil || own && p.hasGrace() && p.queue.TryPush(e, queue.Continued) == nil
+	if err != nil {
+		t.receipt.Undo()
+		return nil, err
 	}
 	if setter != nil {
 		t.setter, t.outlives = setter.box.Context(), !own && interval == 0
@@ -76,7 +84,7 @@ func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(),
 	if !timers.add(t) {
 		t.release()
 	}
-	return t.stop, nil
+	return stop, nil
 }
 
 // openTick reports whether a timer's message is to be handled, and sets the next tick.
@@ -92,10 +100,7 @@ func (p *process[M, R]) openTick(e *envelope[M, R]) (ok bool) {
 		t.stashed = nil
 		return true
 	}
-	now := park.Now()
-	if t.due = now + t.interval - (now-t.due)%t.interval; !t.timers.add(t) {
-		t.release()
-	}
+	t.repeat()
 	if t.stashed != nil {
 		return false
 	}
@@ -110,10 +115,11 @@ func (p *process[M, R]) openTick(e *envelope[M, R]) (ok bool) {
 }
 
 // A timer is in its target's timers until it is due, and then in the mailbox. One that
-// repeats goes back when the actor takes its message.
+// repeats goes back when the actor takes its message or, if the actor is elsewhere, has handled it.
 type timer struct {
 	timers   *timers
 	send     func() bool
+	remote   remoteref.TimerMessage // nil unless the actor is elsewhere
 	receipt  *deepcopy.Receipt
 	interval time.Duration // 0 if it does not repeat
 	stopped  atomic.Bool
@@ -142,6 +148,30 @@ func (t *timer) stop() {
 	}
 }
 
+// repeat sets the next tick that is still to come.
+func (t *timer) repeat() {
+	now := park.Now()
+	if t.due = now + t.interval - (now-t.due)%t.interval; !t.timers.add(t) {
+		t.release()
+	}
+}
+
+func (t *timer) sendRemote() bool {
+	handled := t.remote.Send()
+	if handled != nil && t.interval > 0 {
+		handled.Notify(&park.Link{Waker: park.WakerFunc(func() { go t.repeat() })}) // the caller holds timers.mu
+	}
+	return handled != nil
+}
+
+// stopRemote waits only for the other member, and never for the actor.
+func (t *timer) stopRemote() {
+	t.stop()
+	if recalled := t.remote.Recall(); recalled != nil {
+		await.Outlast(&recalled.Latch, nil)
+	}
+}
+
 // stash says that the message with the given note has been taken and put aside, so it can still be stopped.
 func (t *timer) stash(n *note) {
 	if t.interval > 0 {
@@ -151,17 +181,24 @@ func (t *timer) stash(n *note) {
 	}
 }
 
-// withdraw ends a timer that is not due yet.
+// withdraw follows the end of the setter. A message that is in a local mailbox is left to openTick.
 func (t *timer) withdraw() {
-	if t.timers.remove(t) {
-		resolver.Abandon(t.receipt)
+	if t.timers.remove(t) || t.remote != nil && !t.outlives {
+		t.abandon()
 	}
 }
 
 // release gives up a timer that will send nothing more.
 func (t *timer) release() {
 	t.unhookSetter()
-	resolver.Abandon(t.receipt)
+	t.abandon()
+}
+
+// abandon gives up the message, and the States and Replies in it.
+func (t *timer) abandon() {
+	if resolver.Abandon(t.receipt); t.remote != nil {
+		t.remote.Recall()
+	}
 }
 
 func (t *timer) unhookSetter() {

@@ -49,6 +49,7 @@ func (m *Member) openChannel(number uint64, to actorID, types string) *channel {
 type arrival struct {
 	remoteref.Incoming
 	kind    transport.Kind
+	stashed bool // and so acknowledged
 	id      uint64
 	session *session
 	channel *channel
@@ -63,26 +64,28 @@ func (s *session) receive(kind transport.Kind, c *channel, body []byte) error {
 	f := transport.Fields{Rest: body}
 	a := arrivals.Get().(*arrival)
 	a.kind, a.id, a.session, a.channel = kind, f.Number(), s, c
-	ctx, release, value, err := transport.ParseContext(f.Rest)
+	ctx, deadline, value, err := transport.ParseContext(f.Rest)
 	if err != nil || c == nil {
 		return transport.ErrProtocol
 	}
 	if a.Context, a.Sender = ctx, a; kind != recTell {
-		a.asker = &remoteAsker{session: s, channel: c, id: a.id, handler: &a.Context, release: release, watches: kind == recWatch}
+		a.asker = &remoteAsker{session: s, channel: c, id: a.id, handler: &a.Context, deadline: deadline, kind: kind}
 		a.Context, a.asker.cancel = context.WithCancelCause(ctx)
-		a.Asker = a.asker
+		if kind != recTimer {
+			a.Asker = a.asker
+		}
 	}
 	if !s.admit(a) {
 		return nil // the goodbye will say that it was not delivered
 	}
 
-	if err = c.err; err == nil && (kind == recTell || kind == recAsk) {
+	if err = c.err; err == nil && forHandler(kind) {
 		err = a.decode(value)
 	}
 	switch {
 	case c.to.exported() && s.member.draining.Load():
 		a.refuse(fmt.Errorf("%w to %s: %w", ErrUnavailable, c.to, c.to.stoppedError(ErrMemberLost)))
-	case c.to.exported() && c.exported == nil && kind != recTell && kind != recAsk:
+	case c.to.exported() && c.exported == nil && !forHandler(kind):
 		a.answerStopped(nil)
 	case err != nil:
 		a.refuse(err)
@@ -119,7 +122,7 @@ func (a *arrival) decode(data []byte) error {
 // offer gives the message to an actor, and reports false if that is stopping and cannot take it.
 func (a *arrival) offer(to remoteref.Actor) bool {
 	switch a.kind {
-	case recTell, recAsk:
+	case recTell, recAsk, recTimer:
 		return to.Accept(&a.Incoming)
 	case recStop:
 		to.Drain(0)
@@ -151,18 +154,40 @@ func (a *arrival) answerCause(cause error) {
 	a.asker.Answer(&cause, nil)
 }
 
-// Handled implements remoteref.Sender. A request that was dropped has had its answer.
+// Handled implements remoteref.Sender, as do the two methods after it. An Ask that was dropped has had
+// its answer.
 func (a *arrival) Handled(dropped error) {
-	if dropped != nil && a.asker == nil {
+	switch {
+	case a.stashed:
+	case dropped != nil && a.kind != recAsk:
 		a.refuse(dropped)
 		return
+	default:
+		a.session.noteHandled(a.channel.number, a.id)
 	}
-	a.session.noteHandled(a.channel.number, a.id)
-	if a.asker == nil {
+	switch a.kind {
+	case recTell:
 		*a = arrival{}
 		arrivals.Put(a)
+	case recTimer:
+		a.asker.Answer(&struct{}{}, nil)
+	default:
 	}
 }
+
+func (a *arrival) Stashed() bool {
+	if a.kind != recTimer {
+		a.Handled(nil)
+		return false
+	}
+	if !a.stashed {
+		a.stashed = true
+		a.session.noteHandled(a.channel.number, a.id)
+	}
+	return true
+}
+
+func (a *arrival) Recalled() bool { return a.kind == recTimer && a.asker.recalled.Load() }
 
 // A run is messages with consecutive ids on one channel, which one record acknowledges.
 type run struct{ channel, first, count uint64 }

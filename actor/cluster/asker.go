@@ -11,25 +11,32 @@ import (
 
 // A remoteAsker stands for a request or a Reply on another member. It is a remoteref.RemoteAsker.
 type remoteAsker struct {
-	session *session
-	channel *channel // that it came on; nil for a Reply in an answer
-	id      uint64
-	watches bool // it is a watch, which no Cloister call waits for
-	sawTick bool // guarded by session.mu
-	ready   atomic.Bool
-	duty    atomic.Pointer[remoteref.Duty]
+	session  *session
+	channel  *channel // that it came on; nil for a Reply in an answer
+	id       uint64
+	kind     transport.Kind // of the message; zero for a Reply
+	sawTick  bool           // guarded by session.mu
+	ready    atomic.Bool
+	recalled atomic.Bool // its asker has given up, as opposed to being lost
+	duty     atomic.Pointer[remoteref.Duty]
 
 	// These are nil for a Reply.
-	cancel  context.CancelCauseFunc // ends the handler's context
-	handler *context.Context
-	release context.CancelFunc // stops the deadline's timer; nil if there is none
+	cancel   context.CancelCauseFunc // ends the handler's context
+	handler  *context.Context
+	deadline *transport.Deadline
 }
 
 func (a *remoteAsker) HandTo(to *remoteref.Duty) *remoteref.Duty { return a.duty.Swap(to) }
 func (a *remoteAsker) Ready() bool                               { return a.ready.Load() }
 
-// endless reports whether it watches an actor that may outlive the member.
-func (a *remoteAsker) endless() bool { return a.watches && a.channel.to.exported() }
+// awaited reports whether a Cloister call may be waiting for the answer.
+func (a *remoteAsker) awaited() bool { return a.kind != recWatch && a.kind != recTimer }
+
+// endless reports whether a leaving member need not wait for the answer. A watched actor that is of no
+// Kind may outlive the member.
+func (a *remoteAsker) endless() bool {
+	return a.kind == recTimer || a.kind == recWatch && a.channel.to.exported()
+}
 
 // asker returns the one with the given id, or nil. s may be nil.
 func (s *session) asker(id uint64) *remoteAsker {
@@ -45,8 +52,8 @@ func (a *remoteAsker) Answer(reply any, err error) bool {
 	if a.ready.Swap(true) {
 		return false
 	}
-	if a.release != nil {
-		transport.CancelAfter(*a.handler, a.release)
+	if a.deadline != nil {
+		a.deadline.ReleaseAfter(*a.handler)
 	}
 	s := a.session
 	answer := messages.Get().(*message)
@@ -92,9 +99,7 @@ func (a *remoteAsker) giveUp(cause error) bool {
 	if a.cancel != nil {
 		a.cancel(cause)
 	}
-	if a.release != nil {
-		a.release()
-	}
+	a.deadline.Release()
 	return true
 }
 
@@ -110,8 +115,9 @@ func (a *remoteAsker) revoke() {
 
 // receiveCancel answers at once a request whose asker has given up, so that both members can
 // forget it.
-func (s *session) receiveCancel(id uint64) {
-	if a := s.asker(id); a != nil && a.giveUp(context.Canceled) {
+func (s *session) receiveCancel(kind transport.Kind, id uint64) {
+	if a := s.asker(id); a != nil && a.giveUp(a.deadline.Obey(kind)) {
+		a.recalled.Store(true)
 		a.revoke()
 		s.send(transport.Failed, id, appendError(nil, context.Canceled))
 	}

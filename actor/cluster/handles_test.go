@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"testing"
 
@@ -144,4 +145,22 @@ func TestForwardAndDeferCrossMembers(t *testing.T) {
 	_, err := lost.Await(s.ctx)
 	assert.ErrorIs(t, err, cluster.ErrMemberLost)
 	assert.True(t, reply.IsCompleted())
+}
+
+func TestTheErrorOfAReplyThatNobodyWantsMayBeSentOn(t *testing.T) {
+	s := newStage(t)
+	failer := kindOf("failer", func(_ context.Context, r *actor.Reply[int]) (int, error) {
+		if r == nil {
+			return 7, nil
+		}
+		return 0, r.Fail(errors.New("unwanted"))
+	})
+	s.join(failer)
+	ref, heard := failer.Ref(s.join(), "a"), make(chan int)
+	front := testutil.Must(actor.Spawn(s.ctx, handling(func(ctx context.Context, _ int) (int, error) {
+		return 0, ref.Tell(ctx, testutil.Must(actor.Defer[int](ctx)))
+	}), "", actor.WithErrorHandler(func(error) { heard <- testutil.Must(ref.Ask(s.ctx, nil)) })))
+	require.NoError(t, front.Tell(s.ctx, 0))
+	assert.Equal(t, 7, receive(s, heard))
+	require.NoError(t, front.Stop(s.ctx))
 }

@@ -64,7 +64,7 @@ func (m *message) fail(to *route, err error) {
 		r.withdraw()
 		r.settle(nil, err)
 	}
-	if m.kind == recTell {
+	if m.kind == recTell || m.kind == recTimer && m.ctx.Err() == nil {
 		to.member.deadLetters.add(to, m.value, err)
 	}
 }
@@ -72,9 +72,10 @@ func (m *message) fail(to *route, err error) {
 // A request is an asker on this member, who waits for an answer from another.
 type request struct {
 	asker    remoteref.LocalAsker
-	route    *route // that took it; nil for a Reply in an answer
-	id       uint64 // that the answer has
-	endless  bool   // it is a watch
+	ctx      context.Context // of a request that can be given up
+	route    *route          // that took it; nil for a Reply in an answer
+	id       uint64          // that the answer has
+	endless  bool            // it is a watch or a timer's message, whose answer a leaving member does not wait for
 	session  atomic.Pointer[session]
 	settled  atomic.Bool
 	recalled atomic.Bool
@@ -83,13 +84,13 @@ type request struct {
 }
 
 // follow has the request given up when its asker gives up.
-func (r *request) follow(ctx context.Context) {
+func (r *request) follow() {
 	if outcome := r.asker.Outcome(); outcome != nil { // far cheaper to watch than ctx
 		r.gaveUp.Waker = r
 		outcome.Notify(&r.gaveUp)
 		return
 	}
-	stop := context.AfterFunc(ctx, func() { r.giveUp(park.Reason(ctx)) })
+	stop := context.AfterFunc(r.ctx, func() { r.giveUp(park.Reason(r.ctx)) })
 	r.unfollow.Store(&stop)
 }
 
@@ -117,7 +118,7 @@ func (r *request) Recall() bool {
 func (r *request) recall() {
 	r.recalled.Store(true)
 	if s := r.session.Load(); s != nil {
-		s.send(transport.Cancel, r.id, nil)
+		s.send(transport.CancelKind(r.ctx), r.id, nil)
 	}
 }
 
@@ -182,7 +183,7 @@ func (s *session) post(channel uint64, msg *message) bool {
 	}
 	s.add(msg.kind, channel, head, msg.value)
 	if msg.request != nil && msg.request.settled.Load() { // it was given up before it had a session to tell
-		s.add(transport.Cancel, msg.id, nil, nil)
+		s.add(transport.CancelKind(msg.ctx), msg.id, nil, nil)
 	}
 	return true
 }

@@ -76,7 +76,7 @@ func (s *session) probeStalled() {
 	}
 	s.mu.Lock()
 	for id, a := range s.askers {
-		if a.sawTick && !a.watches {
+		if a.sawTick && a.awaited() {
 			stalled = append(stalled, newDebt(s.member.Address(), s.peer.address, id, actorID{}))
 		}
 		a.sawTick = true

@@ -18,7 +18,7 @@ const version = 2
 
 // Two members exchange the records of package transport. Each first sends a Hello, or the one
 // that was dialed a Refuse. Returned, Failed and Panicked answer the request that they number,
-// and Cancel gives it up. The rest are these.
+// and Cancel or Expire gives it up. The rest are these.
 const (
 	recHeartbeat = transport.FirstOwnKind + iota
 	recState     // number: the hash of the sender's view; body: its status
@@ -35,6 +35,7 @@ const (
 	// and the id also numbers the answer.
 	recTell
 	recAsk
+	recTimer
 	recWatch
 	recStop
 	recStopNow
@@ -44,6 +45,11 @@ const (
 	recDropped // it never will be, for the error that follows
 	recBounced // the actor belongs elsewhere, and the channel takes no more
 )
+
+// forHandler reports whether a message of that kind has a value for the actor's Receive.
+func forHandler(kind transport.Kind) bool {
+	return kind == recTell || kind == recAsk || kind == recTimer
+}
 
 const (
 	maxRecordSize = MaxMessageSize + 1<<20 // leaves room for what accompanies a value

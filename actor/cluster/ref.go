@@ -70,7 +70,7 @@ func (r *route) Send(ctx context.Context, out remoteref.Outgoing, block bool) er
 		return err
 	}
 	if out.Asker != nil {
-		msg.kind, msg.request = recAsk, &request{asker: out.Asker}
+		msg.kind, msg.request = recAsk, &request{asker: out.Asker, ctx: out.Context}
 	}
 	if err = r.window.Push(ctx, struct{}{}, block); err == nil {
 		if err = r.enqueue(msg); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/actor/cluster"
 	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool/remote"
 	"github.com/cloister-go/cloister/transfer"
@@ -129,6 +130,34 @@ func TestDeadlineSpanAndCancellationGoAlong(t *testing.T) {
 		assert.ErrorIs(t, receive(s, outcome), context.Canceled)
 		receive(s, asked.Done())
 	})
+}
+
+func TestAHandlerSeesThatItsAskersDeadlineHasPassed(t *testing.T) {
+	s := newStage(t)
+	started, ended := make(chan struct{}), make(chan [2]error, 1)
+	back := kindOf("back", func(ctx context.Context, _ int) (int, error) {
+		derived, cancel := context.WithCancel(ctx)
+		defer cancel()
+		started <- struct{}{}
+		<-derived.Done()
+		ended <- [2]error{ctx.Err(), derived.Err()}
+		return 0, nil
+	})
+	var middle *cluster.Member
+	front := kindOf("front", func(ctx context.Context, n int) (int, error) { return 0, actor.Forward(ctx, back.Ref(middle, "b"), n) })
+	s.join(back)
+	middle = s.join(front)
+	m := s.join()
+	for _, ref := range []*actor.Ref[int, int]{back.Ref(m, "b"), front.Ref(m, "f")} {
+		ctx, deadline, _, _ := transport.ParseContext(transport.AppendContext(s.ctx, nil)) // one that can pass here first
+		go func() {
+			<-started
+			_ = deadline.Obey(transport.Expire)
+		}()
+		_, err := ref.Ask(ctx, 0)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.Equal(t, [2]error{context.DeadlineExceeded, context.DeadlineExceeded}, receive(s, ended))
+	}
 }
 
 func TestAFullMailboxMakesOnlyItsSendersWait(t *testing.T) {

@@ -53,17 +53,12 @@ type route struct {
 func (r *route) enqueue(msg *message) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case r.stopped != nil:
-		return r.stopped
-	case r.member.draining.Load():
-		return r.unavailable(errLeft)
-	case len(r.to.id) > maxIDSize:
-		return fmt.Errorf("cluster: the id of a %s has %d bytes; use at most %d", r.to.kind, len(r.to.id), maxIDSize)
-	case r.session == nil || r.member.ctx.Err() != nil:
-		if _, err := r.owner(r.member.view.Load()); err != nil {
-			return err
-		}
+	err := r.refusal()
+	if err == nil && r.session == nil && msg.kind != recTimer { // which has no caller to tell, and becomes a dead letter
+		_, err = r.owner(r.member.view.Load())
+	}
+	if err != nil {
+		return err
 	}
 	if msg.id, r.used = r.ids.next(r.member), true; msg.request != nil {
 		msg.request.id = msg.id
@@ -74,10 +69,25 @@ func (r *route) enqueue(msg *message) error {
 	}
 	r.backlog = append(r.backlog, msg)
 	if msg.kind == recAsk {
-		msg.request.follow(msg.ctx)
+		msg.request.follow()
 	}
 	r.flush()
 	return nil
+}
+
+// refusal returns nil, or why the route will never take another message. mu is held.
+func (r *route) refusal() (err error) {
+	switch {
+	case r.stopped != nil:
+		return r.stopped
+	case r.member.draining.Load():
+		return r.unavailable(errLeft)
+	case len(r.to.id) > maxIDSize:
+		return fmt.Errorf("cluster: the id of a %s has %d bytes; use at most %d", r.to.kind, len(r.to.id), maxIDSize)
+	case r.session == nil && r.to.exported() || r.member.ctx.Err() != nil:
+		_, err = r.owner(r.member.view.Load())
+	}
+	return err
 }
 
 func (r *route) unavailable(why error) error {

@@ -140,7 +140,7 @@ func (s *session) read(r io.Reader) error {
 func (s *session) handle(h transport.Header, body []byte) error {
 	f := transport.Fields{Rest: body}
 	switch h.Kind {
-	case recTell, recAsk, recWatch, recStop, recStopNow:
+	case recTell, recAsk, recTimer, recWatch, recStop, recStopNow:
 		return s.receive(h.Kind, s.inbound[h.Number], body)
 	case recHandled, recDropped, recBounced:
 		s.mu.Lock()
@@ -151,8 +151,8 @@ func (s *session) handle(h transport.Header, body []byte) error {
 		}
 	case transport.Returned, transport.Failed, transport.Panicked:
 		s.receiveAnswer(h.Kind, h.Number, body)
-	case transport.Cancel:
-		s.receiveCancel(h.Number)
+	case transport.Cancel, transport.Expire:
+		s.receiveCancel(h.Kind, h.Number)
 	case recOpen:
 		s.inbound[h.Number] = s.member.openChannel(h.Number, parseActorID(&f), string(f.Bytes()))
 	case recClose:

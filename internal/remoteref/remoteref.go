@@ -21,6 +21,8 @@ type Target interface {
 	// Send encodes m and queues it. If there is no room it waits under ctx, or returns
 	// actor.ErrMailboxFull if block is false. After an error, m.Asker is not used.
 	Send(ctx context.Context, m Outgoing, block bool) error
+	// NewTimerMessage encodes a *M that is to be sent later.
+	NewTimerMessage(value any) (TimerMessage, error)
 	// Len returns how many messages have been sent and not yet handled.
 	Len() int
 	// Stop asks the actor to stop, and returns the outcome of asking and what that waits for.
@@ -39,6 +41,16 @@ type Outgoing struct {
 	Value   any             // a *M
 	Context context.Context // has its span and, for a request, ends when the asker gives up
 	Asker   LocalAsker      // nil for a Tell
+}
+
+// A TimerMessage is what a timer sends to a Target. The transport implements it.
+type TimerMessage interface {
+	// Send queues it, even if there is no room. The outcome is settled when it has been handled, or
+	// never will be, and then Send may be called again. Nil says that nothing more can be sent.
+	Send() *promise.Outcome
+	// Recall has it not be handled, unless that has begun. If the actor may have it, Recall returns an
+	// outcome that is settled once that is sure, or else nil. It may be repeated.
+	Recall() *promise.Outcome
 }
 
 // A LocalAsker waits in this process for an answer from elsewhere.
@@ -88,9 +100,13 @@ type Incoming struct {
 
 // A Sender is told what has become of an Incoming that was accepted.
 type Sender interface {
-	// Handled is called once: with nil when the handler has ended, or with the reason why it
+	// Handled is the last call: with nil when the handler has ended, or with the reason why it
 	// will never start.
 	Handled(dropped error)
+	// Stashed says that the handler has put it aside. It too is the last call, unless it returns true.
+	Stashed() (follow bool)
+	// Recalled reports whether it is a TimerMessage that is no longer to be handled.
+	Recalled() bool
 }
 
 // An Actor is an *actor.Ref of any type.

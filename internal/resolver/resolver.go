@@ -166,7 +166,7 @@ func (o *Ownership) Abandon() { o.abandon(nil) }
 
 func (o *Ownership) abandon(endedHolder fmt.Stringer) {
 	if o.state.shared() {
-		if !o.held.Swap(false) || o.state.holders.Add(-1) > 0 {
+		if !o.discharge() {
 			return
 		}
 	} else if !o.held.Load() {
@@ -180,6 +180,16 @@ func (o *Ownership) abandon(endedHolder fmt.Stringer) {
 		err = fmt.Errorf("%w: %w", err, *refusal)
 	}
 	o.state.outcome.Settle(err)
+}
+
+// discharge gives up a shared Resolver's duty, and reports whether that leaves nobody with it.
+func (o *Ownership) discharge() bool { return o.held.Swap(false) && o.state.holders.Add(-1) == 0 }
+
+// Discharge is Abandon for a shared Resolver, with the error to fail with.
+func (r *Resolver) Discharge(err error) {
+	if r.ownership.discharge() {
+		r.ownership.state.outcome.Settle(err)
+	}
 }
 
 // HolderEnded is Abandon, unless the Resolver is shelved.

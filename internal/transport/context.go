@@ -28,8 +28,8 @@ func AppendContext(ctx context.Context, buf []byte) []byte {
 }
 
 // ParseContext returns a context with the deadline and span at the start of a Task record,
-// and the rest of the record. cancel is nil if there is no deadline.
-func ParseContext(record []byte) (ctx context.Context, cancel context.CancelFunc, body []byte, err error) {
+// and the rest of the record. The deadline has to be released.
+func ParseContext(record []byte) (ctx context.Context, deadline *Deadline, body []byte, err error) {
 	fields := Fields{Rest: record}
 	timeout, span := time.Duration(fields.Number()), fields.Bytes()
 	if err := fields.Err(); err != nil {
@@ -43,19 +43,7 @@ func ParseContext(record []byte) (ctx context.Context, cancel context.CancelFunc
 		}))
 	}
 	if timeout > 0 {
-		ctx, cancel = context.WithTimeout(ctx, timeout)
+		ctx, deadline = withTimeout(ctx, timeout)
 	}
-	return ctx, cancel, fields.Rest, nil
-}
-
-// CancelAfter calls a cancel from ParseContext when task, the context that the task ran with,
-// has ended. That is later than its return if work that it submitted goes on.
-func CancelAfter(task context.Context, cancel context.CancelFunc) {
-	switch {
-	case cancel == nil:
-	case task.Err() != nil:
-		cancel()
-	default:
-		context.AfterFunc(task, cancel)
-	}
+	return ctx, deadline, fields.Rest, nil
 }

@@ -27,6 +27,7 @@ const (
 
 	Task   // pool: run this
 	Cancel // pool: end that task's context
+	Expire // pool: the same, because its time is up
 
 	// The outcomes, of which every task gets one.
 	Returned // the body has its result

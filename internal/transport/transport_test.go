@@ -2,8 +2,10 @@ package transport_test
 
 import (
 	"bytes"
+	"context"
 	"math/rand/v2"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -92,5 +94,25 @@ func FuzzParser(f *testing.F) {
 			rest = rest[n:]
 		}
 		require.True(t, bytes.HasPrefix(stream, got.bytes))
+	})
+}
+
+func TestADeadlineThatHasTravelledPassesByItselfOrIsReleased(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sender, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		receive := func() (context.Context, *transport.Deadline) {
+			ctx, deadline, _, err := transport.ParseContext(transport.AppendContext(sender, nil))
+			require.NoError(t, err)
+			return ctx, deadline
+		}
+		released, deadline := receive()
+		deadline.Release()
+		passing, _ := receive()
+		due, _ := passing.Deadline()
+		assert.Equal(t, time.Hour, time.Until(due))
+		<-passing.Done()
+		assert.Zero(t, time.Until(due))
+		assert.Equal(t, [2]error{context.DeadlineExceeded, context.Canceled}, [2]error{passing.Err(), released.Err()})
 	})
 }

@@ -156,6 +156,11 @@ func perform(ctx context.Context, a act) (string, error) {
 			}
 		}
 		return "", ctx.Err()
+	case "say why":
+		derived, cancel := context.WithCancel(ctx)
+		<-derived.Done()
+		cancel()
+		return "", os.WriteFile(filepath.Join(a.Dir, "why"), fmt.Appendf(nil, "%v, %v", ctx.Err(), derived.Err()), 0o600)
 	case "run":
 		// A program of its own, as a library that takes no context would run one.
 		program := exec.Command(os.Args[0])
@@ -305,6 +310,16 @@ func (s *scene) failure(f *future.Future[string]) error {
 	require.Error(s, err)
 	require.True(s, f.IsCompleted(), "the wait ended, not the task")
 	return err
+}
+
+// why waits for what a "say why" has written.
+func (s *scene) why() string {
+	var text []byte
+	testutil.Until(s, "the task has said why it ended", func() bool {
+		text, _ = os.ReadFile(filepath.Join(s.dir, "why"))
+		return len(text) > 0
+	})
+	return string(text)
 }
 
 // runs returns the process id of each run of an act.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/testutil"
+	"github.com/cloister-go/cloister/internal/transport"
 	"github.com/cloister-go/cloister/supervision"
 	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/threadpool/remote"
@@ -161,6 +162,16 @@ func TestContextsReachRunningTasks(t *testing.T) {
 			require.NotErrorIs(s, s.failure(f), threadpool.ErrCanceled, "which says that it never started")
 		}
 		assert.Zero(s, s.pool.Stats().Restarts)
+	})
+}
+
+func TestATaskSeesThatItsDeadlineHasPassed(t *testing.T) {
+	eachPool(t, func(s *scene) {
+		ctx, deadline, _, _ := transport.ParseContext(transport.AppendContext(s.ctx, nil)) // one that can pass here first
+		testutil.Must(threadpool.Submit(ctx, s.pool, perform, act{"say why", s.dir, 0}))
+		s.running(0)
+		_ = deadline.Obey(transport.Expire)
+		assert.Equal(s, "context deadline exceeded, context deadline exceeded", s.why())
 	})
 }
 

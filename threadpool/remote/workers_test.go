@@ -216,6 +216,12 @@ func TestATimeLimitKillsAProcess(t *testing.T) {
 	assert.Equal(t, threadpool.Stats{Workers: 1, Accepted: 3, Completed: 3, Succeeded: 1, Failed: 2, Restarts: 2}, s.pool.Stats())
 }
 
+func TestATaskElsewhereSeesThatItsTimeLimitHasPassed(t *testing.T) {
+	s := newScene(t).processes(1, remote.WithPoolOptions(threadpool.WithTaskTimeout(1500*time.Millisecond)))
+	testutil.Must(threadpool.Submit(context.Background(), s.pool, perform, act{"say why", s.dir, 0}))
+	assert.Contains(t, s.why(), "context deadline exceeded, ")
+}
+
 var hoard [][]byte
 
 func leak(_ context.Context, mib int) (int, error) {

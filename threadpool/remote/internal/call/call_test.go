@@ -71,10 +71,8 @@ func FuzzTask(f *testing.F) {
 		f.Add(append(transport.AppendContext(ctx, nil), c...))
 	}
 	f.Fuzz(func(t *testing.T, record []byte) {
-		ctx, cancel, body, err := transport.ParseContext(record)
-		if cancel != nil {
-			defer cancel()
-		}
+		ctx, deadline, body, err := transport.ParseContext(record)
+		defer deadline.Release()
 		if err != nil {
 			return
 		}

@@ -255,9 +255,9 @@ func (f *Flight) Tick() {
 
 func (f *Flight) review() { f.worker.post(Review) }
 
-// Review is the answer to that event. It returns the tasks that are no longer wanted, once
-// each, and those whose grace period has passed since.
-func (f *Flight) Review() (canceled, overdue []uint64) {
+// Review is the answer to that event. It returns a record to send for each task that is no longer
+// wanted, once, and the tasks whose grace period has passed since.
+func (f *Flight) Review() (cancels []transport.Header, overdue []uint64) {
 	now, halted := time.Now(), f.worker.halted.Load()
 	for i := range f.tasks {
 		switch t := &f.tasks[i]; {
@@ -274,11 +274,11 @@ func (f *Flight) Review() (canceled, overdue []uint64) {
 			if err != nil {
 				t.watch.end()
 				t.watch = &watch{unwanted: err, deadline: now.Add(f.Config.Grace), grace: time.AfterFunc(f.Config.Grace, f.review)}
-				canceled = append(canceled, t.id)
+				cancels = append(cancels, transport.Header{Kind: transport.CancelKind(t.request.Context()), Number: t.id})
 			}
 		}
 	}
-	return canceled, overdue
+	return cancels, overdue
 }
 
 func (w *watch) end() {

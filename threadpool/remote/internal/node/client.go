@@ -93,9 +93,9 @@ func (c *client) react(events dispatch.Event) {
 		f.Tick()
 	}
 	if events&dispatch.Review != 0 {
-		canceled, overdue := f.Review()
-		for _, id := range canceled {
-			f.Out.Add(transport.Cancel, id, nil)
+		cancels, overdue := f.Review()
+		for _, h := range cancels {
+			f.Out.Add(h.Kind, h.Number, nil)
 		}
 		for _, id := range overdue {
 			f.Abandon(id, "and may still be running on node "+c.addr)

@@ -19,12 +19,12 @@ import (
 // and encodes the result, so neither is copied on the node, and a pool of processes contains
 // whatever harm they do.
 type job struct {
-	session *session
-	id      uint64
-	arrived time.Duration
-	cancel  context.CancelFunc // of its deadline; may be nil
-	future  *await.Future[answer]
-	watch   park.Link
+	session  *session
+	id       uint64
+	arrived  time.Duration
+	deadline *transport.Deadline
+	future   *await.Future[answer]
+	watch    park.Link
 	// recalled says that it was withdrawn before it started.
 	recalled bool
 
@@ -51,7 +51,7 @@ func (j *job) keep(p *transport.Parser, record []byte) []byte {
 // post queues the job, which takes over record.
 func (j *job) post(e *pool.Engine, record []byte) (err error) {
 	var ctx context.Context
-	if ctx, j.cancel, j.body, err = transport.ParseContext(record); err != nil {
+	if ctx, j.deadline, j.body, err = transport.ParseContext(record); err != nil {
 		return err
 	}
 	if j.record, j.arrived = record, park.Now(); e.Local() {
@@ -61,7 +61,7 @@ func (j *job) post(e *pool.Engine, record []byte) (err error) {
 		j.free()
 	}
 	if err != nil {
-		j.stopDeadline()
+		j.deadline.Release()
 		return err
 	}
 	j.watch.Waker = j
@@ -71,12 +71,8 @@ func (j *job) post(e *pool.Engine, record []byte) (err error) {
 
 // stopDeadline releases the timer of the job's deadline, once nothing runs under it.
 func (j *job) stopDeadline() {
-	switch {
-	case j.cancel == nil:
-	case j.future == nil:
-		j.cancel()
-	default:
-		transport.CancelAfter(pool.ContextOf(j.future), j.cancel)
+	if j.deadline != nil {
+		j.deadline.ReleaseAfter(pool.ContextOf(j.future))
 	}
 }
 

@@ -196,9 +196,9 @@ func (s *session) Handle(h transport.Header, body []byte) error {
 		return transport.ErrProtocol
 	case h.Kind == transport.Task:
 		return s.start(h, body)
-	case h.Kind == transport.Cancel:
+	case h.Kind == transport.Cancel || h.Kind == transport.Expire:
 		if j := s.jobs[h.Number]; j != nil {
-			pool.Interrupt(j.future, context.Canceled)
+			pool.Interrupt(j.future, j.deadline.Obey(h.Kind))
 		}
 	case h.Kind == want:
 		if s.accepting() && !s.server.lender.want(&s.account, count(h)) {

@@ -235,16 +235,18 @@ func (c *conn) tick() {
 
 // review acts on the tasks that are no longer wanted.
 func (c *conn) review() error {
-	canceled, overdue := c.flight.Review()
-	if len(canceled)+len(overdue) == 0 {
+	cancels, overdue := c.flight.Review()
+	if len(cancels)+len(overdue) == 0 {
 		return nil
 	}
 	c.takeBack()
 	c.flight.Stalled = true
 	// Now it starts nothing more, so any task but its last has ended.
 	last := c.flight.Last()
-	if slices.Contains(canceled, last) {
-		c.signal(transport.Cancel, last)
+	for _, h := range cancels {
+		if h.Number == last {
+			c.signal(h.Kind, last)
+		}
 	}
 	if slices.Contains(overdue, last) {
 		c.overdue = last

@@ -65,9 +65,9 @@ type worker struct {
 	control *os.File
 
 	current  atomic.Pointer[task]
-	canceled atomic.Uint64 // the id of the last task that was
-	booting  atomic.Bool   // the bootloader is running again, or has failed to
-	reported chan struct{} // receives when the outcome of a panic is in the ring
+	canceled atomic.Pointer[transport.Header] // the last Cancel or Expire record
+	booting  atomic.Bool                      // the bootloader is running again, or has failed to
+	reported chan struct{}                    // receives when the outcome of a panic is in the ring
 
 	// These belong to the long task, and between two of those to the main goroutine.
 	parser  transport.Parser
@@ -82,10 +82,10 @@ type worker struct {
 
 // A task is the one that a worker is running.
 type task struct {
-	ctx    taskctx.Context
-	cancel context.CancelFunc // of its deadline
-	id     uint64
-	began  time.Duration
+	ctx      taskctx.Context
+	deadline *transport.Deadline
+	id       uint64
+	began    time.Duration
 }
 
 func adopt(mark string) (*worker, error) {
@@ -117,7 +117,7 @@ func (w *worker) obey() {
 		if h := transport.ParseHeader(record); h.Kind == ping {
 			w.bell.ring()
 		} else {
-			w.canceled.Store(h.Number)
+			w.canceled.Store(&h)
 			w.cancelIfAsked()
 		}
 	}
@@ -126,8 +126,8 @@ func (w *worker) obey() {
 // cancelIfAsked is called after either current or canceled is set, so whichever is set last
 // brings the two together.
 func (w *worker) cancelIfAsked() {
-	if t := w.current.Load(); t != nil && t.id == w.canceled.Load() {
-		t.ctx.Cancel(context.Canceled)
+	if t, h := w.current.Load(), w.canceled.Load(); t != nil && h != nil && t.id == h.Number {
+		t.ctx.Cancel(t.deadline.Obey(h.Kind))
 	}
 }
 
@@ -213,11 +213,11 @@ func runTasks(context.Context, struct{}) (none struct{}, _ error) {
 			next()
 			continue
 		}
-		ctx, cancel, body, err := transport.ParseContext(record)
+		ctx, deadline, body, err := transport.ParseContext(record)
 		if err != nil {
 			quit(err)
 		}
-		t := &task{id: h.Number, cancel: cancel, began: park.Now()}
+		t := &task{id: h.Number, deadline: deadline, began: park.Now()}
 		t.ctx.Init(ctx)
 		w.current.Store(t)
 		w.watchMemory()
@@ -238,7 +238,7 @@ func (w *worker) finish(result []byte, err error) {
 	w.flush()
 	w.current.Store(nil)
 	t.ctx.Finish()
-	transport.CancelAfter(&t.ctx, t.cancel)
+	t.deadline.ReleaseAfter(&t.ctx)
 }
 
 func (w *worker) flush() {
