@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/transfer"
@@ -44,6 +45,31 @@ func TestALiveSourceCanUseThePoolOfTheTaskThatReadsIt(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, slices.Repeat([]int{1 + 16 + 81}, 4*workers), sums)
 		}
+	})
+}
+
+func TestACycleThroughALiveStreamIsBrokenWhileItsSourceIsQuiet(t *testing.T) {
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 2)
+		quiet := make(chan struct{})
+		defer close(quiet)
+		reader := testutil.Must(actor.Spawn(ctx, transfer.Trust(func(context.Context, int) (actor.Actor[int, int], error) {
+			return actor.Func[int, int](func(ctx context.Context, n int) (int, error) {
+				self := testutil.Must(actor.Self[int, int](ctx))
+				items := func(yield func(int) bool) {
+					if n == 0 && yield(1) {
+						<-quiet
+					}
+				}
+				for v, err := range threadpool.Stream(ctx, p, items, self.Ask, threadpool.WithLiveSource()) {
+					return v, err
+				}
+				return 0, nil
+			}), nil
+		}), 0))
+		_, err := reader.Ask(ctx, 0)
+		require.ErrorIs(t, err, actor.ErrDeadlock)
+		require.NoError(t, reader.Stop(ctx))
 	})
 }
 
