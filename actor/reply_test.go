@@ -145,7 +145,7 @@ func TestAReplyFailsWhenItsLastHolderEnds(t *testing.T) {
 		f, _ := s.deferring(r, nil)
 		s.tell(r, explode)
 		require.ErrorIs(s, s.failure(f), future.ErrAbandoned)
-		require.ErrorContains(s, s.failure(f), r.String()+" has stopped or restarted")
+		require.ErrorContains(s, s.failure(f), r.String()+" has stopped or restarted (its last panic: ")
 
 		keep := func(context.Context, *reply) (int, error) { return 0, nil }
 		a, b := serve(s, keep), serve(s, keep)

@@ -104,11 +104,18 @@ func (m *Mailbox) CloseResources() {
 		m.callbacks.EndInstance(fmt.Errorf("%w: %s stopped or restarted before its callback could run", ErrStopped, m))
 	}
 	for _, o := range m.states {
-		o.HolderEnded(m)
+		o.HolderEnded(m.describeEnd)
 	}
 	if turn := m.callbacks; turn != nil && turn.HasPending() {
 		m.resources = &resources{callbacks: turn}
 	} else {
 		m.resources = nil
 	}
+}
+
+func (m *Mailbox) describeEnd() string {
+	if m.lastPanic != nil {
+		return fmt.Sprintf("%s has stopped or restarted (its last panic: %v)", m, m.lastPanic)
+	}
+	return m.String() + " has stopped or restarted"
 }

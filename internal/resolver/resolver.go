@@ -164,7 +164,7 @@ func (r *Resolver) Refused(err error) { r.ownership.state.refusal.Store(&err) }
 // Abandon fails the future, unless it has been settled or the Resolver has moved on.
 func (o *Ownership) Abandon() { o.abandon(nil) }
 
-func (o *Ownership) abandon(endedHolder fmt.Stringer) {
+func (o *Ownership) abandon(why func() string) {
 	if o.state.shared() {
 		if !o.discharge() {
 			return
@@ -173,8 +173,8 @@ func (o *Ownership) abandon(endedHolder fmt.Stringer) {
 		return
 	}
 	err := ErrAbandoned
-	if endedHolder != nil && o.state.shared() && !o.state.outcome.Ready() {
-		err = fmt.Errorf("%w: %s has stopped or restarted", err, endedHolder)
+	if why != nil && o.state.shared() && !o.state.outcome.Ready() {
+		err = fmt.Errorf("%w: %s", err, why())
 	}
 	if refusal := o.state.refusal.Load(); refusal != nil {
 		err = fmt.Errorf("%w: %w", err, *refusal)
@@ -192,10 +192,10 @@ func (r *Resolver) Discharge(err error) {
 	}
 }
 
-// HolderEnded is Abandon, unless the Resolver is shelved.
-func (o *Ownership) HolderEnded(holder fmt.Stringer) {
+// HolderEnded is Abandon, unless the Resolver is shelved. why explains it to the asker.
+func (o *Ownership) HolderEnded(why func() string) {
 	if !o.shelved.Load() {
-		o.abandon(holder)
+		o.abandon(why)
 	}
 }
 
