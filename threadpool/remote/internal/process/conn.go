@@ -326,24 +326,24 @@ func (c *conn) dismiss() {
 	f := c.flight
 	c.dismissed.Store(true)
 	f.Out.Add(bye, 0, nil)
-	var grace *time.Timer
-	var deadline time.Time
+	var hurried time.Time // since when; zero if there is no hurry
+	grace := time.AfterFunc(f.Config.Grace, f.Wake)
+	defer grace.Stop()
 	var err error
 	for err == nil {
 		f.Events()
 		c.flush()
-		hurry := f.Halted() || c.memory.restart.Load() == rebooting
-		if !hurry {
-			grace = nil
-		} else if grace == nil {
-			deadline, grace = time.Now().Add(f.Config.Grace), time.AfterFunc(f.Config.Grace, f.Wake)
-			defer grace.Stop()
-		}
-		if hurry && !time.Now().Before(deadline) {
+		switch {
+		case !f.Halted() && c.memory.restart.Load() != rebooting:
+			hurried = time.Time{}
+		case hurried.IsZero():
+			hurried = time.Now()
+			grace.Reset(f.Config.Grace)
+		case time.Since(hurried) >= f.Config.Grace:
 			err = fmt.Errorf("it did not exit within %v; see remote.WithGracePeriod", f.Config.Grace)
-		} else {
-			err = c.sleep()
+			continue
 		}
+		err = c.sleep()
 	}
 	if !errors.Is(err, errExited) {
 		slog.Warn("cloister: a worker is killed, and may not have closed its locals", "in", c.name(), "error", err)
