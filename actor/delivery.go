@@ -37,16 +37,12 @@ type note struct {
 	receipt *deepcopy.Receipt
 	asker   asker            // of a forwarded request, whose own future is not used
 	span    trace.Span       // of a Tell
+	late    bool             // its timer came due after the mailbox had closed
 	posted  bool             // it was sent to the PID
 	sender  *proto.PID       // by this actor, which wants the reply
 	timer   *timer           // that sent it
 	remote  remoteref.Sender // on another member, which waits to hear that it was handled
 	task    func()           // it is no message, but something to do in the actor's turn
-}
-
-// withdrawn reports whether the message is that of a timer which has ended.
-func (n *note) withdrawn() bool {
-	return n.timer != nil && n.timer.canceled() || n.remote != nil && n.remote.Recalled()
 }
 
 // noted returns a delivery that is no request.

@@ -95,12 +95,8 @@ func (p *process[M, R]) seal() {
 	p.close()
 	p.mu.Lock()
 	p.sealed = true
-	var timers *timers
-	if p.rare != nil {
-		timers = p.rare.timers
-	}
 	p.mu.Unlock()
-	timers.close()
+	p.endTimers()
 }
 
 func (p *process[M, R]) dropAll() {

@@ -188,9 +188,7 @@ func (p *process[M, R]) open(e *envelope[M, R], life context.Context) (ctx conte
 		n.task()
 		return nil
 	case n.timer != nil && !p.openTick(e):
-		return nil
-	case n.remote != nil && n.remote.Recalled():
-		p.drop(*e, nil)
+		e.acknowledge(nil)
 		return nil
 	case n.span != nil:
 		ctx = trace.ContextWithSpan(ctx, n.span)
@@ -282,7 +280,7 @@ func (p *process[M, R]) drop(e envelope[M, R], why error) (untold bool) {
 			var zero R
 			d.settle(zero, why)
 			return false
-		case d.note.task != nil, d.note.withdrawn():
+		case d.note.task != nil, d.note.timer != nil && d.note.timer.canceled():
 			return false
 		case d.note.posted:
 			p.knownAddress().DeadLetter(&proto.MessageEnvelope{Message: e.msg, Sender: d.note.sender})

@@ -3,7 +3,6 @@ package actor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"reflect"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/promise"
 	"github.com/cloister-go/cloister/internal/remoteref"
-	"github.com/cloister-go/cloister/internal/resolver"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
 )
 
@@ -127,11 +125,12 @@ func (r *localReply[R]) Settle(reply any, err error) {
 	var value any
 	if err == nil {
 		value = *reply.(*R)
-	} else if errors.Is(err, resolver.ErrAbandoned) { // another copy may still have the duty
-		r.resolver.Discharge(err)
+	} else if gone, ok := err.(remoteref.Abandonment); ok { //nolint:errorlint // never wrapped
+		r.resolver.Discharge(gone.Err)
 		return
 	}
-	// Another copy may have answered first. The error handler must not hold up the transport, which it may use.
+	// Another copy may have answered first. The error handler gets a goroutine, as it might send a message
+	// on the very connection whose reader is calling.
 	_ = (*Reply[R])(r).give(value, err, func(n *node, err error) { go n.unheard(err) })
 }
 

@@ -1,6 +1,7 @@
 package actor
 
 import (
+	"context"
 	"reflect"
 	"time"
 
@@ -27,6 +28,7 @@ func (r *untypedRef[M, R]) Ref() any                  { return (*Ref[M, R])(r) }
 func (r *untypedRef[M, R]) Target() remoteref.Target  { return r.process.target() }
 func (r *untypedRef[M, R]) MailboxSize() int          { return r.process.capacity() }
 func (r *untypedRef[M, R]) Drain(grace time.Duration) { r.process.drainWithin(grace) }
+func (r *untypedRef[M, R]) EndTimers()                { r.process.endTimers() }
 func (r *untypedRef[M, R]) Abort(cause error)         { r.process.abort(cause) }
 func (r *untypedRef[M, R]) Node() *deadlock.Node      { return &r.process.box.Caller().Node }
 func (r *untypedRef[M, R]) Done() *promise.Outcome    { return &r.process.done }
@@ -47,13 +49,20 @@ func (r *untypedRef[M, R]) Accept(in *remoteref.Incoming) bool {
 		}
 	}
 	receipt := e.note.receipt
+	var t *timer
+	if in.OfTimer { // a timer that has come due stands in for the sender's
+		t = &timer{receipt: receipt, setter: origin}
+		e.note.timer = t
+	}
 	if p.queue.TryPush(e, queue.Overflow) != nil {
 		receipt.Undo()
 		in.Context = origin
 		return false
 	}
 	if receipt != nil {
-		resolver.Carry(receipt, &p.box)
+		if resolver.Carry(receipt, &p.box); t != nil {
+			context.AfterFunc(origin, t.stop)
+		}
 	}
 	p.box.Wake()
 	return true

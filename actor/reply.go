@@ -10,6 +10,7 @@ import (
 	"github.com/cloister-go/cloister/future"
 	"github.com/cloister-go/cloister/internal/fault"
 	"github.com/cloister-go/cloister/internal/park"
+	"github.com/cloister-go/cloister/internal/remoteref"
 	"github.com/cloister-go/cloister/internal/resolver"
 	"github.com/cloister-go/cloister/internal/taskctx"
 	"github.com/cloister-go/cloister/internal/value/deepcopy"
@@ -50,7 +51,7 @@ func Defer[R any](ctx context.Context) (*Reply[R], error) {
 type pendingReply struct {
 	shared   resolver.Shared
 	asker    asker // nil for a Tell
-	actor    *node // that deferred it
+	actor    *node // that deferred it; nil if that is on another member
 	duty     duty
 	answered atomic.Bool
 	released atomic.Bool // of the handler's return and the answer, one has come
@@ -91,6 +92,9 @@ func (p *pendingReply) answer(reply any, err error) (first, heard bool) {
 
 // Settle and Ready implement resolver.Outcome.
 func (p *pendingReply) Settle(err error) bool {
+	if p.actor == nil {
+		err = remoteref.Abandonment{Err: err}
+	}
 	_, heard := p.answer(nil, err)
 	return heard
 }

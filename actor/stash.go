@@ -80,7 +80,7 @@ func (s *stashedEnvelope[M, R]) dropIfUnwanted() bool {
 		return false
 	case s.isRequest() && s.ctx.Err() != nil:
 		s.drop(park.Reason(&s.ctx))
-	case s.note != nil && s.note.withdrawn():
+	case s.note != nil && s.note.timer != nil && s.note.timer.canceled():
 		s.drop(nil)
 	default:
 		return false

@@ -23,7 +23,8 @@ import (
 // The timer also ends with its target. One that an actor sets ends with that actor's instance
 // too, so a constructor can set one on every restart.
 //
-// If the Ref is a cluster's and the message is on its way, stop waits until the actor's member has heard.
+// If the Ref is a cluster's and the message is on its way, stop waits until the actor's
+// member has heard, or is lost.
 func (r *Ref[M, R]) TellAfter(d time.Duration, msg M) (stop func(), err error) {
 	return r.schedule(d, 0, msg)
 }
@@ -46,7 +47,7 @@ func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(),
 	}
 	p, setter := &r.process, nodeIn(mailbox.Current())
 	if self := p.localSelf(); self != nil {
-		p = self // whose mailbox a stop can reach
+		p = self // as for any message from an actor to itself
 	}
 	own := setter == &p.node
 	timers := p.ensureTimers()
@@ -63,14 +64,17 @@ func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(),
 	case interval > 0 && t.receipt != nil:
 		err = fmt.Errorf("actor: a repeated message cannot hold a State or a Reply: %w", resolver.ErrMoved)
 	case p.target() != nil:
-		t.remote, err = p.target().NewTimerMessage(&msg)
+		t.remote, err = p.target().NewTimerMessage(&msg, interval > 0)
 		t.send, stop = t.sendRemote, t.stopRemote
 	default:
 		t.send = func() bool {
 			defer p.box.Wake()
 			e := envelope[M, R]{msg, noted[R](note{timer: t, receipt: t.receipt})}
-			// What an actor is given grace to finish may depend on its own timers.
-			return p.queue.TryPush(e, queue.Overflow) == nil || own && p.hasGrace() && p.queue.TryPush(e, queue.Continued) == nil
+			if p.queue.TryPush(e, queue.Overflow) == nil {
+				return true
+			}
+			e.note.late = true // what an actor is given grace to finish may depend on its own timers
+			return own && p.hasGrace() && p.queue.TryPush(e, queue.Continued) == nil
 		}
 	}
 	if err != nil {
@@ -90,8 +94,9 @@ func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(),
 // openTick reports whether a timer's message is to be handled, and sets the next tick.
 func (p *process[M, R]) openTick(e *envelope[M, R]) (ok bool) {
 	t := e.note.timer
-	switch {
-	case t.canceled():
+	needless := e.note.late && !p.hasUnfinished() // and such ticks could keep the mailbox from ever being empty
+	switch e.note.late = false; {
+	case t.canceled(), needless:
 		t.stop()
 		return false
 	case t.interval == 0:
@@ -117,7 +122,7 @@ func (p *process[M, R]) openTick(e *envelope[M, R]) (ok bool) {
 // A timer is in its target's timers until it is due, and then in the mailbox. One that
 // repeats goes back when the actor takes its message or, if the actor is elsewhere, has handled it.
 type timer struct {
-	timers   *timers
+	timers   *timers // nil if it stands in for one on another member
 	send     func() bool
 	remote   remoteref.TimerMessage // nil unless the actor is elsewhere
 	receipt  *deepcopy.Receipt
@@ -159,7 +164,8 @@ func (t *timer) repeat() {
 func (t *timer) sendRemote() bool {
 	handled := t.remote.Send()
 	if handled != nil && t.interval > 0 {
-		handled.Notify(&park.Link{Waker: park.WakerFunc(func() { go t.repeat() })}) // the caller holds timers.mu
+		// repeat needs timers.mu, which whoever settles the outcome may hold.
+		handled.Notify(&park.Link{Waker: park.WakerFunc(func() { go t.repeat() })})
 	}
 	return handled != nil
 }

@@ -32,6 +32,16 @@ func (n *node) ensureTimers() *timers {
 	return r.timers
 }
 
+func (n *node) endTimers() {
+	var ts *timers
+	n.mu.Lock()
+	if n.rare != nil {
+		ts = n.rare.timers
+	}
+	n.mu.Unlock()
+	ts.close()
+}
+
 // add reports false if t or its target has ended.
 func (ts *timers) add(t *timer) bool {
 	ts.mu.Lock()
@@ -47,7 +57,11 @@ func (ts *timers) add(t *timer) bool {
 	return true
 }
 
+// remove reports whether t was there. Nil has none.
 func (ts *timers) remove(t *timer) bool {
+	if ts == nil {
+		return false
+	}
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if t.index < 0 {

@@ -45,11 +45,12 @@ func (m *Member) openChannel(number uint64, to actorID, types string) *channel {
 	return c
 }
 
-// An arrival is a message that has come on a channel. It ends in one call of Handled or bounce.
+// An arrival is a message that has come on a channel. Its sender hears of it once: through
+// Handled, Stashed, refuse or bounce.
 type arrival struct {
 	remoteref.Incoming
 	kind    transport.Kind
-	stashed bool // and so acknowledged
+	stashed bool // it is a timer's, and its sender has been told that it is in the stash
 	id      uint64
 	session *session
 	channel *channel
@@ -71,7 +72,7 @@ func (s *session) receive(kind transport.Kind, c *channel, body []byte) error {
 	if a.Context, a.Sender = ctx, a; kind != recTell {
 		a.asker = &remoteAsker{session: s, channel: c, id: a.id, handler: &a.Context, deadline: deadline, kind: kind}
 		a.Context, a.asker.cancel = context.WithCancelCause(ctx)
-		if kind != recTimer {
+		if a.OfTimer = ofTimer(kind); !a.OfTimer {
 			a.Asker = a.asker
 		}
 	}
@@ -122,7 +123,7 @@ func (a *arrival) decode(data []byte) error {
 // offer gives the message to an actor, and reports false if that is stopping and cannot take it.
 func (a *arrival) offer(to remoteref.Actor) bool {
 	switch a.kind {
-	case recTell, recAsk, recTimer:
+	case recTell, recAsk, recTimer, recTick:
 		return to.Accept(&a.Incoming)
 	case recStop:
 		to.Drain(0)
@@ -154,8 +155,7 @@ func (a *arrival) answerCause(cause error) {
 	a.asker.Answer(&cause, nil)
 }
 
-// Handled implements remoteref.Sender, as do the two methods after it. An Ask that was dropped has had
-// its answer.
+// Handled implements remoteref.Sender, as does Stashed. An Ask that was dropped has had its answer.
 func (a *arrival) Handled(dropped error) {
 	switch {
 	case a.stashed:
@@ -169,14 +169,14 @@ func (a *arrival) Handled(dropped error) {
 	case recTell:
 		*a = arrival{}
 		arrivals.Put(a)
-	case recTimer:
+	case recTimer, recTick:
 		a.asker.Answer(&struct{}{}, nil)
 	default:
 	}
 }
 
 func (a *arrival) Stashed() bool {
-	if a.kind != recTimer {
+	if !a.OfTimer {
 		a.Handled(nil)
 		return false
 	}
@@ -186,8 +186,6 @@ func (a *arrival) Stashed() bool {
 	}
 	return true
 }
-
-func (a *arrival) Recalled() bool { return a.kind == recTimer && a.asker.recalled.Load() }
 
 // A run is messages with consecutive ids on one channel, which one record acknowledges.
 type run struct{ channel, first, count uint64 }

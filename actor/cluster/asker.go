@@ -11,14 +11,13 @@ import (
 
 // A remoteAsker stands for a request or a Reply on another member. It is a remoteref.RemoteAsker.
 type remoteAsker struct {
-	session  *session
-	channel  *channel // that it came on; nil for a Reply in an answer
-	id       uint64
-	kind     transport.Kind // of the message; zero for a Reply
-	sawTick  bool           // guarded by session.mu
-	ready    atomic.Bool
-	recalled atomic.Bool // its asker has given up, as opposed to being lost
-	duty     atomic.Pointer[remoteref.Duty]
+	session *session
+	channel *channel // that it came on; nil for a Reply in an answer
+	id      uint64
+	kind    transport.Kind // of the message; zero for a Reply
+	sawTick bool           // guarded by session.mu
+	ready   atomic.Bool
+	duty    atomic.Pointer[remoteref.Duty]
 
 	// These are nil for a Reply.
 	cancel   context.CancelCauseFunc // ends the handler's context
@@ -30,12 +29,12 @@ func (a *remoteAsker) HandTo(to *remoteref.Duty) *remoteref.Duty { return a.duty
 func (a *remoteAsker) Ready() bool                               { return a.ready.Load() }
 
 // awaited reports whether a Cloister call may be waiting for the answer.
-func (a *remoteAsker) awaited() bool { return a.kind != recWatch && a.kind != recTimer }
+func (a *remoteAsker) awaited() bool { return a.kind != recWatch && !ofTimer(a.kind) }
 
 // endless reports whether a leaving member need not wait for the answer. A watched actor that is of no
 // Kind may outlive the member.
 func (a *remoteAsker) endless() bool {
-	return a.kind == recTimer || a.kind == recWatch && a.channel.to.exported()
+	return ofTimer(a.kind) || a.kind == recWatch && a.channel.to.exported()
 }
 
 // asker returns the one with the given id, or nil. s may be nil.
@@ -88,7 +87,11 @@ func (m *message) encodeAnswer(reply any, err error) {
 		m.handles.undo()
 		err = fmt.Errorf("%w (in the reply)", err)
 	}
-	m.kind, m.value = transport.EncodeError(plainFormat, err)
+	if gone, ok := err.(remoteref.Abandonment); ok { //nolint:errorlint // never wrapped
+		m.kind, m.value = transport.Declined, appendError(nil, gone.Err)
+	} else {
+		m.kind, m.value = transport.EncodeError(plainFormat, err)
+	}
 }
 
 // giveUp ends the handler's context, and reports whether there had been no answer.
@@ -117,7 +120,6 @@ func (a *remoteAsker) revoke() {
 // forget it.
 func (s *session) receiveCancel(kind transport.Kind, id uint64) {
 	if a := s.asker(id); a != nil && a.giveUp(a.deadline.Obey(kind)) {
-		a.recalled.Store(true)
 		a.revoke()
 		s.send(transport.Failed, id, appendError(nil, context.Canceled))
 	}

@@ -188,6 +188,7 @@ func (m *Member) run(listener net.Listener, provider *provider) {
 	}
 	m.workers.Wait()
 	m.retryStalled()
+	m.endTimers()
 	m.exports.clear()
 
 	// Neither a handler nor a provider that hangs may keep the member from ending.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"sync"
@@ -60,11 +61,13 @@ func (m *message) takeBack() {
 
 // fail ends a message that was not handled, or is in doubt.
 func (m *message) fail(to *route, err error) {
+	// Nobody misses the message of a stopped timer, but one whose recall was not confirmed is in doubt.
+	missed := m.kind == recTell || ofTimer(m.kind) && !m.request.settled.Load() && (m.ctx.Err() == nil || errors.Is(err, ErrMemberLost))
 	for r := range m.requests {
 		r.withdraw()
 		r.settle(nil, err)
 	}
-	if m.kind == recTell || m.kind == recTimer && m.ctx.Err() == nil {
+	if missed {
 		to.member.deadLetters.add(to, m.value, err)
 	}
 }
@@ -199,7 +202,11 @@ func (s *session) receiveAnswer(kind transport.Kind, id uint64, body []byte) {
 		return
 	}
 	if kind != transport.Returned {
-		r.settle(nil, guard(func() error { return transport.DecodeError(plainFormat, kind, body) }))
+		err := guard(func() error { return transport.DecodeError(plainFormat, kind, body) })
+		if kind == transport.Declined {
+			err = remoteref.Abandonment{Err: err}
+		}
+		r.settle(nil, err)
 		return
 	}
 	reply := r.asker.NewReply()

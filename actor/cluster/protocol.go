@@ -18,7 +18,7 @@ const version = 2
 
 // Two members exchange the records of package transport. Each first sends a Hello, or the one
 // that was dialed a Refuse. Returned, Failed and Panicked answer the request that they number,
-// and Cancel or Expire gives it up. The rest are these.
+// as does Declined for a Reply that is abandoned. Cancel or Expire gives it up. The rest are these.
 const (
 	recHeartbeat = transport.FirstOwnKind + iota
 	recState     // number: the hash of the sender's view; body: its status
@@ -35,7 +35,8 @@ const (
 	// and the id also numbers the answer.
 	recTell
 	recAsk
-	recTimer
+	recTimer // a timer's only message
+	recTick  // one of many
 	recWatch
 	recStop
 	recStopNow
@@ -48,8 +49,10 @@ const (
 
 // forHandler reports whether a message of that kind has a value for the actor's Receive.
 func forHandler(kind transport.Kind) bool {
-	return kind == recTell || kind == recAsk || kind == recTimer
+	return kind == recTell || kind == recAsk || ofTimer(kind)
 }
+
+func ofTimer(kind transport.Kind) bool { return kind == recTimer || kind == recTick }
 
 const (
 	maxRecordSize = MaxMessageSize + 1<<20 // leaves room for what accompanies a value

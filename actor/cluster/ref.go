@@ -174,6 +174,7 @@ func (a stopAsker) Settle(cause any, err error) {
 func (r *route) noteStopped(err error) {
 	if r.to.exported() && r.stopped == nil && errors.Is(err, actor.ErrStopped) {
 		r.stopped = err
+		go r.endTimers() // whose lock is taken before mu
 	}
 }
 

@@ -49,12 +49,13 @@ type route struct {
 	stopped error                           // set once an exported actor is known to have stopped
 }
 
-// enqueue accepts msg, unless it is plain already that nobody can take it.
+// enqueue accepts msg, unless it is plain already that nobody can take it. A timer's message then
+// becomes a dead letter, unless the route has ended.
 func (r *route) enqueue(msg *message) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err := r.refusal()
-	if err == nil && r.session == nil && msg.kind != recTimer { // which has no caller to tell, and becomes a dead letter
+	if err == nil && r.session == nil && !ofTimer(msg.kind) {
 		_, err = r.owner(r.member.view.Load())
 	}
 	if err != nil {

@@ -140,7 +140,7 @@ func (s *session) read(r io.Reader) error {
 func (s *session) handle(h transport.Header, body []byte) error {
 	f := transport.Fields{Rest: body}
 	switch h.Kind {
-	case recTell, recAsk, recTimer, recWatch, recStop, recStopNow:
+	case recTell, recAsk, recTimer, recTick, recWatch, recStop, recStopNow:
 		return s.receive(h.Kind, s.inbound[h.Number], body)
 	case recHandled, recDropped, recBounced:
 		s.mu.Lock()
@@ -149,7 +149,7 @@ func (s *session) handle(h transport.Header, body []byte) error {
 		if r == nil || !r.acknowledge(s, h.Kind, &f) {
 			return transport.ErrProtocol
 		}
-	case transport.Returned, transport.Failed, transport.Panicked:
+	case transport.Returned, transport.Failed, transport.Panicked, transport.Declined:
 		s.receiveAnswer(h.Kind, h.Number, body)
 	case transport.Cancel, transport.Expire:
 		s.receiveCancel(h.Kind, h.Number)
@@ -221,11 +221,18 @@ func (s *session) mute() {
 // close ends the session, and all that is under way on it. The caller holds no lock.
 func (s *session) close(cause error) {
 	s.mu.Lock()
-	again := s.closed
-	s.closed, s.muted, s.out = true, true, transport.Outbox{}
+	again, askers := s.closed, s.askers
+	s.closed, s.muted, s.out, s.askers = true, true, transport.Outbox{}, nil
 	s.mu.Unlock()
 	if again {
 		return
+	}
+	// The cause is not wrapped: that an actor's own connection timed out, say, is another matter.
+	lost := fmt.Errorf("%w (%s: %s)", ErrMemberLost, s.peer.address, cause.Error())
+	for _, a := range askers { // first, since the peer's Leave returns on the hang-up
+		if a.kind != recTimer { // which is handled all the same, as a Tell is
+			a.giveUp(lost)
+		}
 	}
 	s.hangUp()
 	s.peer.session.CompareAndSwap(s, nil)
@@ -233,20 +240,15 @@ func (s *session) close(cause error) {
 		s.member.evict(fmt.Sprintf("its session with itself has failed: %v", cause))
 	}
 
-	// The cause is not wrapped: that an actor's own connection timed out, say, is another matter.
-	lost := fmt.Errorf("%w (%s: %s)", ErrMemberLost, s.peer.address, cause.Error())
 	for _, r := range s.routes() {
 		r.disconnect(s, lost, errors.Is(cause, errAllAccountedFor))
 	}
 	s.mu.Lock()
-	waiting, askers := s.waiting, s.askers
-	s.channels, s.waiting, s.askers = nil, nil, nil
+	waiting := s.waiting
+	s.channels, s.waiting = nil, nil
 	s.mu.Unlock()
 	for _, r := range waiting {
 		r.settle(nil, lost)
-	}
-	for _, a := range askers {
-		a.giveUp(lost)
 	}
 	s.cancel()
 }

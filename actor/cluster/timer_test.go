@@ -104,24 +104,129 @@ func TestTicksAreSkippedWhileOneIsStashed(t *testing.T) {
 	})
 }
 
-func TestTicksEndWithTheirSetter(t *testing.T) {
+func TestTicksEndWithTheirSetterOrItsMember(t *testing.T) {
+	for _, memberLeaves := range []bool{false, true} {
+		s := newStage(t)
+		k := newTicked()
+		owner, m := s.join(k), s.join()
+		ref := k.Ref(m, "a")
+		k.stashes.Store(true)
+		setter := spawn(s, handling(func(context.Context, int) (int, error) {
+			_, every := ref.TellEvery(time.Microsecond, "tick")
+			_, once := ref.TellAfter(0, "tick")
+			return 0, errors.Join(every, once)
+		}))
+		testutil.Must(setter.Ask(s.ctx, 0))
+		testutil.Until(t, "both are stashed", func() bool { return k.ticks.Load() == 2000 })
+		waiting := cluster.Askers(owner)
+		if memberLeaves {
+			require.NoError(t, m.Leave(s.ctx))
+		} else {
+			require.NoError(t, setter.Stop(s.ctx))
+		}
+		testutil.Until(t, "the tick is taken back", func() bool { return cluster.Askers(owner) < waiting })
+		testutil.Must(k.Ref(owner, "a").Ask(s.ctx, "open"))
+		assert.Equal(t, 2001, testutil.Must(k.Ref(owner, "a").Ask(s.ctx, "")), "a single message that was due is like a Tell")
+		assert.Empty(t, s.letters)
+	}
+}
+
+func TestAMessageWhoseRecallIsNotConfirmedIsInDoubt(t *testing.T) {
 	s := newStage(t)
+	s.timeout = 1500 * time.Millisecond
 	k := newTicked()
-	owner, m := s.join(k), s.join()
-	ref := k.Ref(m, "a")
+	var c cable
+	s.joinWith(s.through(&c, s.config(k)))
+	ref := k.Ref(s.joinWith(s.through(&c, s.config())), "a")
 	k.hold(s, ref)
-	setter := spawn(s, handling(func(context.Context, int) (int, error) {
-		_, every := ref.TellEvery(time.Microsecond, "tick")
-		_, once := ref.TellAfter(0, "tick")
-		return 0, errors.Join(every, once)
+	stop := testutil.Must(ref.TellAfter(0, "tick"))
+	k.awaitMailbox(t, 1)
+	c.set(true)
+	stop()
+	assert.Equal(t, "hold", receive(s, s.letters).Message)
+	letter := receive(s, s.letters)
+	assert.Equal(t, "tick", letter.Message)
+	assert.ErrorIs(t, letter.Reason, cluster.ErrMemberLost)
+}
+
+type intReply = *actor.Reply[int]
+
+// deferTo returns the future of a request whose Reply has been given to pass.
+func deferTo(s *stage, pass func(context.Context, intReply)) *future.Future[int] {
+	front := spawn(s, handling(func(ctx context.Context, first bool) (int, error) {
+		if first {
+			pass(ctx, testutil.Must(actor.Defer[int](ctx)))
+		}
+		return 0, nil
 	}))
-	testutil.Must(setter.Ask(s.ctx, 0))
-	k.awaitMailbox(t, 2)
-	before := cluster.Tables(owner)
-	require.NoError(t, setter.Stop(s.ctx))
-	testutil.Until(t, "the tick is recalled", func() bool { return cluster.Tables(owner) < before })
-	close(k.release)
-	assert.Equal(t, 1, testutil.Must(ref.Ask(s.ctx, "")), "a single message that was due is like a Tell")
+	asked := testutil.Must(front.Request(s.ctx, true))
+	testutil.Must(front.Ask(s.ctx, false))
+	return asked
+}
+
+func TestAReplyInATimersMessageIsAbandonedWhenTheTimerEnds(t *testing.T) {
+	for _, how := range []string{"stop in the stash", "its actor stops", "its member leaves", "its member dies"} {
+		t.Run(how, func(t *testing.T) {
+			s := newStage(t)
+			stashed := make(chan struct{})
+			stasher := spawn(s, handling(func(ctx context.Context, _ intReply) (int, error) {
+				close(stashed)
+				return 0, actor.Stash(ctx)
+			}))
+			giver := kindOf("giver", func(context.Context, int) (*actor.Ref[intReply, int], error) { return stasher, nil })
+			s.join(giver)
+			m := s.join()
+			ref, delay := testutil.Must(giver.Ref(m, "a").Ask(s.ctx, 0)), time.Hour
+			if how == "stop in the stash" {
+				delay = 0
+			}
+			var stop func()
+			asked := deferTo(s, func(_ context.Context, r intReply) { stop = testutil.Must(ref.TellAfter(delay, r)) })
+			switch how {
+			case "stop in the stash":
+				receive(s, stashed)
+				stop()
+			case "its actor stops":
+				require.NoError(t, stasher.Stop(s.ctx))
+			case "its member leaves":
+				require.NoError(t, m.Leave(s.ctx))
+			default:
+				crash(m)
+			}
+			_, err := asked.Await(s.ctx)
+			assert.ErrorIs(t, err, future.ErrAbandoned)
+			assert.Empty(t, s.letters)
+		})
+	}
+}
+
+func TestAFailureThatWrapsAnAbandonmentIsStillAnAnswer(t *testing.T) {
+	s := newStage(t)
+	failer := kindOf("failer", func(_ context.Context, r intReply) (int, error) { return 0, r.Fail(future.ErrAbandoned) })
+	s.join(failer)
+	ref := failer.Ref(s.join(), "a")
+	_, err := deferTo(s, func(ctx context.Context, r intReply) {
+		testutil.Must(ref.TellAfter(time.Hour, r)) // which also has the duty
+		assert.NoError(t, ref.Tell(ctx, r))
+	}).Await(s.ctx)
+	assert.ErrorIs(t, err, future.ErrAbandoned)
+}
+
+func TestOwnTicksDoNotHoldUpTheHandoverOfAnActorThatOwesNothing(t *testing.T) {
+	s := newStage(t)
+	s.timeout = time.Hour // which is its grace
+	kind := kindOf("poller", func(ctx context.Context, first bool) (int, error) {
+		self := testutil.Must(actor.Self[bool, int](ctx))
+		if first {
+			testutil.Must(self.TellEvery(time.Microsecond, false))
+		} else {
+			testutil.Until(t, "the next tick waits", func() bool { return self.Inspect().Mailbox > 0 })
+		}
+		return 0, nil
+	})
+	m := s.join(kind)
+	testutil.Must(kind.Ref(m, "a").Ask(s.ctx, true))
+	require.NoError(t, m.Leave(s.ctx))
 }
 
 func TestTicksFollowAnActorThroughStopsAndMoves(t *testing.T) {
@@ -182,20 +287,16 @@ func TestAReplyInAStoppedTimersMessageIsAbandonedByItsLastHolder(t *testing.T) {
 	ref := keeper.Ref(s.join(), "a")
 	require.NoError(t, ref.Tell(s.ctx, nil))
 	instance := receive(s, self)
-	stops := make(chan func(), 2)
-	front := spawn(s, handling(func(ctx context.Context, _ int) (int, error) {
-		reply := testutil.Must(actor.Defer[int](ctx))
-		stops <- testutil.Must(ref.TellAfter(time.Hour, reply))
-		stops <- testutil.Must(ref.TellAfter(0, reply))
-		return 0, nil
-	}))
-	asked := testutil.Must(front.Request(s.ctx, 0))
-	receive(s, stops)()
+	var later, due func()
+	asked := deferTo(s, func(_ context.Context, r intReply) {
+		later, due = testutil.Must(ref.TellAfter(time.Hour, r)), testutil.Must(ref.TellAfter(0, r))
+	})
+	later()
 	testutil.Until(t, "the other copy waits", func() bool { return instance.Inspect().Mailbox == 1 })
 	assert.False(t, asked.IsCompleted())
-	receive(s, stops)()
-	close(release)
+	due()
 	_, err := asked.Await(s.ctx)
+	close(release)
 	assert.ErrorIs(t, err, future.ErrAbandoned)
 }
 

@@ -56,8 +56,10 @@ type Request struct {
 	// While it is returned:
 	place   *list.Element
 	unwatch func() bool // its context
-	turn    uint64      // see backlog.overtakes, whose lock guards it
-	passed  int         // how often its own worker has preferred a request that any may run
+
+	// These keep it from starving, however often it is returned.
+	turn   uint64 // see backlog.overtakes, whose lock guards it
+	passed int    // how often its own worker has preferred a request that any may run
 }
 
 type remoteWork interface {
@@ -196,6 +198,11 @@ func (r *Request) Return() {
 		}
 		r.running = false
 		e.counters.unstarted.Add(1)
+	}
+	if q := &e.queue; q.paused.Load() { // it has not been passed over, so it is owed no turn
+		q.mu.Lock()
+		r.turn = 0
+		q.unlock()
 	}
 	to := &e.returned
 	if r.order.bound() {

@@ -22,7 +22,7 @@ type Target interface {
 	// actor.ErrMailboxFull if block is false. After an error, m.Asker is not used.
 	Send(ctx context.Context, m Outgoing, block bool) error
 	// NewTimerMessage encodes a *M that is to be sent later.
-	NewTimerMessage(value any) (TimerMessage, error)
+	NewTimerMessage(value any, repeats bool) (TimerMessage, error)
 	// Len returns how many messages have been sent and not yet handled.
 	Len() int
 	// Stop asks the actor to stop, and returns the outcome of asking and what that waits for.
@@ -65,6 +65,12 @@ type LocalAsker interface {
 	Settle(reply any, err error)
 }
 
+// An Abandonment is the error of a Reply whose copies on one member have all given up their duty.
+// It is no answer, since a copy elsewhere may still have that.
+type Abandonment struct{ Err error }
+
+func (a Abandonment) Error() string { return a.Err.Error() }
+
 // A Request is what a LocalAsker waits for. The transport implements it.
 type Request interface {
 	deadlock.Source
@@ -95,6 +101,7 @@ type Incoming struct {
 	Context    context.Context // Actor.Accept replaces a request's with the handler's
 	Asker      RemoteAsker     // nil for a Tell
 	HasReplies bool            // Value holds an *actor.Reply
+	OfTimer    bool            // it is a TimerMessage, and is not to be handled once Context has ended
 	Sender     Sender
 }
 
@@ -105,8 +112,6 @@ type Sender interface {
 	Handled(dropped error)
 	// Stashed says that the handler has put it aside. It too is the last call, unless it returns true.
 	Stashed() (follow bool)
-	// Recalled reports whether it is a TimerMessage that is no longer to be handled.
-	Recalled() bool
 }
 
 // An Actor is an *actor.Ref of any type.
@@ -114,6 +119,8 @@ type Actor interface {
 	Ref() any
 	// Target returns nil for a local actor, which the methods after MailboxSize need.
 	Target() Target
+	// EndTimers ends those that have been set on the Ref.
+	EndTimers()
 	MailboxSize() int
 	// Accept puts m in the mailbox, even a full one, unless the actor is stopping.
 	Accept(m *Incoming) bool

@@ -294,6 +294,29 @@ func TestTasksThatWereSentAheadKeepTheirPriorityAndObeyPause(t *testing.T) {
 	assert.Equal(s, []string{"2", "3", "4", "5", "6"}, testutil.Must(future.All(s.ctx, highest, high, keyed, plain, lowest)))
 }
 
+func TestATaskThatPauseRecallsAgainAndAgainGainsNoPriority(t *testing.T) {
+	s := newScene(t)
+	served := testutil.Must(threadpool.New(1))
+	addr, _ := s.serve(served, secret)
+	served.Pause()
+	s.dial([]string{addr})
+	count := func(priority int) *future.Future[string] {
+		return testutil.Must(threadpool.Submit(s.ctx, s.pool, perform, act{Do: "count"}, threadpool.WithPriority(priority)))
+	}
+	low := count(-1)
+	for range 2 {
+		s.pool.Resume()
+		testutil.Until(s, "the node has it", func() bool { return served.Pending() == 1 })
+		s.pool.Pause()
+		testutil.Until(s, "it is back", func() bool { return served.Pending() == 0 && s.pool.Pending() == 1 })
+	}
+	high := count(9)
+	served.Resume()
+	s.pool.Resume()
+	turns := testutil.Must(future.All(s.ctx, high, low))
+	assert.Less(t, testutil.Must(strconv.Atoi(turns[0])), testutil.Must(strconv.Atoi(turns[1])))
+}
+
 func TestALowPriorityDoesNotStarveThoughItIsGivenBack(t *testing.T) {
 	s := newScene(t).processes(1, remote.WithPoolOptions(threadpool.WithQueueSize(32)))
 	s.warm()
