@@ -20,12 +20,13 @@ type agenda struct {
 	stash, unstashed []stashed // oldest first
 
 	// The current instance.
-	handled    bool // a Receive has returned
-	active     bool // it has done something since lastActive
-	lastActive time.Duration
-	idleTimer  *time.Timer
-	draining   bool  // its OnDrain has been called
-	stopping   *node // the child whose graceful stop it is waiting for
+	handled     bool // a Receive has returned
+	active      bool // it has done something since lastActive
+	lastActive  time.Duration
+	idleTimer   *time.Timer
+	remoteTicks []*timer // that it has set on Refs to other members; some may be over
+	draining    bool     // its OnDrain has been called
+	stopping    *node    // the child whose graceful stop it is waiting for
 
 	log logLimit
 }

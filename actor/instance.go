@@ -142,6 +142,7 @@ func (n *node) end() (cause error) {
 		if a.idleTimer != nil {
 			a.idleTimer.Stop()
 		}
+		a.stopRemoteTicks()
 		a.handled, a.idleTimer, a.draining, a.stopping = false, nil, false, nil
 	}
 	n.mu.Lock()

@@ -88,6 +88,14 @@ func (s *stashedEnvelope[M, R]) dropIfUnwanted() bool {
 	return true
 }
 
+// hasStash reports whether a message that is still wanted is in the stash.
+func (a *agenda) hasStash() bool {
+	for len(a.stash) > 0 && a.stash[0].dropIfUnwanted() {
+		takeFirst(&a.stash)
+	}
+	return len(a.stash) > 0
+}
+
 // handleUnstashed handles the next message that has left the stash, if there is one.
 func (a *agenda) handleUnstashed() bool {
 	if len(a.unstashed) == 0 {

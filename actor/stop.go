@@ -56,7 +56,7 @@ func (n *node) hasGrace() bool {
 
 // hasUnfinished reports whether the actor has a stash, a callback or a Reply outstanding.
 func (n *node) hasUnfinished() bool {
-	return n.agenda != nil && len(n.agenda.stash) > 0 || n.box.HasPending()
+	return n.agenda != nil && n.agenda.hasStash() || n.box.HasPending()
 }
 
 // gracePoll is how often inGrace is asked, since nothing tells an actor that its Reply has been given.

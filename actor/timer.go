@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cloister-go/cloister/internal/await"
 	"github.com/cloister-go/cloister/internal/mailbox"
 	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/queue"
@@ -19,18 +18,20 @@ import (
 // An actor gets its timers' messages in the order that they come due, and if that is at the
 // same time, in the order that they were set.
 //
-// Once stop has been called the message is not handled, even if it is in the mailbox or the stash.
-// The timer also ends with its target. One that an actor sets ends with that actor's instance
-// too, so a constructor can set one on every restart.
+// Once stop has returned the message is not handled, even if it is in the mailbox or the stash.
+// A handler that has started goes on. If the Ref is a cluster's and the message is on its way,
+// stop waits until the actor's member has heard, or is lost.
 //
-// If the Ref is a cluster's and the message is on its way, stop waits until the actor's
-// member has heard, or is lost.
+// The timer also ends with its target. One that an actor sets ends with that actor's instance
+// too, so a constructor can set one on every restart. A single message that had come due for
+// another actor by then is still handled.
 func (r *Ref[M, R]) TellAfter(d time.Duration, msg M) (stop func(), err error) {
 	return r.schedule(d, 0, msg)
 }
 
 // TellEvery is TellAfter, repeated with a fresh copy each time. Ticks never pile up: those
-// that come due while one is still in the mailbox or the stash are skipped.
+// that come due while one is still in the mailbox or the stash are skipped. msg cannot hold a
+// [Reply] or a future.State.
 func (r *Ref[M, R]) TellEvery(interval time.Duration, msg M) (stop func(), err error) {
 	if interval <= 0 {
 		return nil, fmt.Errorf("actor: interval of %v; use a positive one", interval)
@@ -62,7 +63,7 @@ func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(),
 	stop = t.stop
 	switch {
 	case interval > 0 && t.receipt != nil:
-		err = fmt.Errorf("actor: a repeated message cannot hold a State or a Reply: %w", resolver.ErrMoved)
+		err = fmt.Errorf("actor: a repeated message cannot hold a State or a Reply, which can be used only once; use TellAfter%.0w", resolver.ErrMoved)
 	case p.target() != nil:
 		t.remote, err = p.target().NewTimerMessage(&msg, interval > 0)
 		t.send, stop = t.sendRemote, t.stopRemote
@@ -84,6 +85,9 @@ func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(),
 	if setter != nil {
 		t.setter, t.outlives = setter.box.Context(), !own && interval == 0
 		t.unhook = context.AfterFunc(t.setter, t.withdraw)
+		if t.remote != nil && interval > 0 {
+			setter.ensureAgenda().noteRemoteTicks(t)
+		}
 	}
 	if !timers.add(t) {
 		t.release()
@@ -128,7 +132,7 @@ type timer struct {
 	receipt  *deepcopy.Receipt
 	interval time.Duration // 0 if it does not repeat
 	stopped  atomic.Bool
-	over     atomic.Bool // it has been stopped, or its only message has been taken
+	over     atomic.Bool // it has ended, or its only message has been taken
 	stashed  *note       // of its tick in the target's stash; it belongs to the target's turn
 
 	setter   context.Context // of the instance that set it, or nil
@@ -161,23 +165,6 @@ func (t *timer) repeat() {
 	}
 }
 
-func (t *timer) sendRemote() bool {
-	handled := t.remote.Send()
-	if handled != nil && t.interval > 0 {
-		// repeat needs timers.mu, which whoever settles the outcome may hold.
-		handled.Notify(&park.Link{Waker: park.WakerFunc(func() { go t.repeat() })})
-	}
-	return handled != nil
-}
-
-// stopRemote waits only for the other member, and never for the actor.
-func (t *timer) stopRemote() {
-	t.stop()
-	if recalled := t.remote.Recall(); recalled != nil {
-		await.Outlast(&recalled.Latch, nil)
-	}
-}
-
 // stash says that the message with the given note has been taken and put aside, so it can still be stopped.
 func (t *timer) stash(n *note) {
 	if t.interval > 0 {
@@ -187,15 +174,16 @@ func (t *timer) stash(n *note) {
 	}
 }
 
-// withdraw follows the end of the setter. A message that is in a local mailbox is left to openTick.
+// withdraw ends a timer that is not due yet.
 func (t *timer) withdraw() {
-	if t.timers.remove(t) || t.remote != nil && !t.outlives {
+	if t.timers.remove(t) {
 		t.abandon()
 	}
 }
 
 // release gives up a timer that will send nothing more.
 func (t *timer) release() {
+	t.over.Store(true)
 	t.unhookSetter()
 	t.abandon()
 }

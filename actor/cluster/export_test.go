@@ -21,13 +21,3 @@ func Tables(m *Member) (n int) {
 	}
 	return n
 }
-
-// Askers returns how many answers m owes.
-func Askers(m *Member) (n int) {
-	for _, s := range m.sessions() {
-		s.mu.Lock()
-		n += len(s.askers)
-		s.mu.Unlock()
-	}
-	return n
-}

@@ -201,6 +201,9 @@ func (s *session) receiveAnswer(kind transport.Kind, id uint64, body []byte) {
 	if r == nil {
 		return
 	}
+	if r.ctx != nil {
+		transport.CatchUp(r.ctx)
+	}
 	if kind != transport.Returned {
 		err := guard(func() error { return transport.DecodeError(plainFormat, kind, body) })
 		if kind == transport.Declined {

@@ -160,6 +160,17 @@ func TestAHandlerSeesThatItsAskersDeadlineHasPassed(t *testing.T) {
 	}
 }
 
+func TestAReplyThatTheDeadlineCutShortIsNoSuccess(t *testing.T) {
+	eachSide(t, func(t *testing.T, s *stage, start starter) {
+		kind := kindOf("k", func(ctx context.Context, _ int) (string, error) {
+			<-ctx.Done()
+			return "partial", nil
+		})
+		_, err := kind.Ref(start(kind), "a").Ask(testutil.Lagging(t, s.ctx, 50*time.Millisecond), 0)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+	})
+}
+
 func TestAFullMailboxMakesOnlyItsSendersWait(t *testing.T) {
 	eachSide(t, func(t *testing.T, s *stage, start starter) {
 		handled := make(chan int)

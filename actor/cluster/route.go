@@ -259,8 +259,9 @@ func (r *route) closeIfIdle(s *session) {
 	r.used = false
 }
 
+// busy reports whether a message is under way, other than a request that has its outcome already.
 func (r *route) busy() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.backlog) > 0
+	return slices.ContainsFunc(r.backlog, func(m *message) bool { return m.request == nil || !m.request.settled.Load() })
 }

@@ -118,13 +118,11 @@ func TestTicksEndWithTheirSetterOrItsMember(t *testing.T) {
 		}))
 		testutil.Must(setter.Ask(s.ctx, 0))
 		testutil.Until(t, "both are stashed", func() bool { return k.ticks.Load() == 2000 })
-		waiting := cluster.Askers(owner)
 		if memberLeaves {
 			require.NoError(t, m.Leave(s.ctx))
 		} else {
 			require.NoError(t, setter.Stop(s.ctx))
 		}
-		testutil.Until(t, "the tick is taken back", func() bool { return cluster.Askers(owner) < waiting })
 		testutil.Must(k.Ref(owner, "a").Ask(s.ctx, "open"))
 		assert.Equal(t, 2001, testutil.Must(k.Ref(owner, "a").Ask(s.ctx, "")), "a single message that was due is like a Tell")
 		assert.Empty(t, s.letters)
@@ -147,6 +145,28 @@ func TestAMessageWhoseRecallIsNotConfirmedIsInDoubt(t *testing.T) {
 	letter := receive(s, s.letters)
 	assert.Equal(t, "tick", letter.Message)
 	assert.ErrorIs(t, letter.Reason, cluster.ErrMemberLost)
+}
+
+func TestWhatHasBeenTakenBackDoesNotHoldUpLeave(t *testing.T) {
+	s := newStage(t)
+	s.timeout = time.Hour // which is the grace for a stash
+	k := newTicked()
+	owner, m := s.join(k), s.join()
+	ref := k.Ref(m, "a")
+	k.stashes.Store(true)
+	stop := testutil.Must(ref.TellAfter(0, "tick"))
+	testutil.Until(t, "it is stashed", func() bool { return k.ticks.Load() > 0 })
+	stop()
+	k.hold(s, k.Ref(owner, "a"))
+	stop, request := testutil.Must(ref.TellAfter(0, "tick")), testutil.Must(ref.Request(s.ctx, "tick"))
+	k.awaitMailbox(t, 2)
+	stop()
+	request.Cancel()
+	require.NoError(t, m.Leave(s.ctx))
+	close(k.release)
+	require.NoError(t, owner.Leave(s.ctx))
+	assert.EqualValues(t, 1000, k.ticks.Load())
+	assert.Empty(t, s.letters)
 }
 
 type intReply = *actor.Reply[int]

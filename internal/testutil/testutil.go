@@ -199,3 +199,18 @@ func Must[T any](v T, err error) T {
 	}
 	return v
 }
+
+// Lagging returns a context whose deadline is d away, and whose timer is 100 ms late.
+func Lagging(t testing.TB, parent context.Context, d time.Duration) context.Context {
+	due := time.Now().Add(d)
+	ctx, cancel := context.WithDeadline(parent, due.Add(100*time.Millisecond))
+	t.Cleanup(cancel)
+	return lagging{ctx, due}
+}
+
+type lagging struct {
+	context.Context
+	due time.Time
+}
+
+func (l lagging) Deadline() (time.Time, bool) { return l.due, true }

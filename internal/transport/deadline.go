@@ -16,6 +16,18 @@ func CancelKind(ctx context.Context) Kind {
 	return Cancel
 }
 
+// CatchUp is called before a peer's answer is given to whoever waits under ctx. If ctx's deadline has
+// passed, it waits for ctx to end. A timer here can fire later than the peer's, and work that the
+// deadline has cut short would then seem to have finished in time.
+func CatchUp(ctx context.Context) {
+	if due, ok := ctx.Deadline(); ok && time.Until(due) <= 0 && ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second): // a context that breaks its contract
+		}
+	}
+}
+
 // A Deadline is the receiver's copy of a sender's deadline. It is late by the time that it took to
 // get here, so an Expire record can bring it forward. Nil stands for no deadline.
 type Deadline struct {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -172,6 +173,14 @@ func TestATaskSeesThatItsDeadlineHasPassed(t *testing.T) {
 		s.running(0)
 		_ = deadline.Obey(transport.Expire)
 		assert.Equal(s, "context deadline exceeded, context deadline exceeded", s.why())
+	})
+}
+
+func TestAMapThatTheDeadlineCutShortIsNoSuccess(t *testing.T) {
+	eachPool(t, func(s *scene) {
+		ctx := testutil.Lagging(s, s.ctx, 50*time.Millisecond)
+		_, _ = threadpool.Map(ctx, s.pool, []act{{Do: "say why", Dir: s.dir}}, perform)
+		assert.ErrorIs(s, ctx.Err(), context.DeadlineExceeded, "or the caller could not tell")
 	})
 }
 

@@ -62,7 +62,7 @@ func (f *Flight) Settle(h transport.Header, body []byte, report func(*supervisio
 	if !running {
 		t.request.Start()
 	}
-	if h.Kind == transport.Returned {
+	if transport.CatchUp(t.request.Context()); h.Kind == transport.Returned {
 		t.request.Finish(fields.Rest, nil)
 		return nil
 	}
