@@ -80,21 +80,11 @@ func (s *stream[A, R]) detach(items iter.Seq2[A, error]) iter.Seq2[A, error] {
 	}
 }
 
-// noWayOut is the reader of an ordered stream that also waits for a result. If that result is in a
-// cycle, no further item can get the stream past it.
-type noWayOut struct{ *await.Goroutine }
-
-func (noWayOut) Stuck(*deadlock.Search) bool { return true }
-
 // yieldDuring yields results until r has its outcome, and returns an error if the stage is to end. When
 // it has none left it passes the wait to the next stage, whose results would otherwise be held back.
 func (s *stream[A, R]) yieldDuring(r *reading) error {
 	if s.open.len() > 0 {
-		var source deadlock.Source = r.reader
-		if !s.unordered {
-			source = noWayOut{r.reader}
-		}
-		s.open.watched.Add(&r.Latch, source, result[R]{})
+		s.open.watched.Add(&r.Latch, r.reader, result[R]{})
 		for s.open.len() > 0 {
 			if yielded, err := s.yieldNext(); err != nil || !yielded {
 				return err

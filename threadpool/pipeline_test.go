@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cloister-go/cloister/actor"
 	"github.com/cloister-go/cloister/internal/testutil"
 	"github.com/cloister-go/cloister/threadpool"
 	"github.com/cloister-go/cloister/transfer"
@@ -48,28 +47,15 @@ func TestALiveSourceCanUseThePoolOfTheTaskThatReadsIt(t *testing.T) {
 	})
 }
 
-func TestACycleThroughALiveStreamIsBrokenWhileItsSourceIsQuiet(t *testing.T) {
+func TestEveryWorkerCanRunALivePipelineOnItsOwnPool(t *testing.T) {
 	eachPlacement(t, func(t *testing.T, at placement) {
-		ctx, p := at.start(t, 2)
-		quiet := make(chan struct{})
-		defer close(quiet)
-		reader := testutil.Must(actor.Spawn(ctx, transfer.Trust(func(context.Context, int) (actor.Actor[int, int], error) {
-			return actor.Func[int, int](func(ctx context.Context, n int) (int, error) {
-				self := testutil.Must(actor.Self[int, int](ctx))
-				items := func(yield func(int) bool) {
-					if n == 0 && yield(1) {
-						<-quiet
-					}
-				}
-				for v, err := range threadpool.Stream(ctx, p, items, self.Ask, threadpool.WithLiveSource()) {
-					return v, err
-				}
-				return 0, nil
-			}), nil
-		}), 0))
-		_, err := reader.Ask(ctx, 0)
-		require.ErrorIs(t, err, actor.ErrDeadlock)
-		require.NoError(t, reader.Stop(ctx))
+		ctx, p := at.start(t, 4)
+		sums, err := threadpool.Map(ctx, p, make([]int, 200), func(ctx context.Context, _ int) (int, error) {
+			first := threadpool.Stream(ctx, p, slices.Values(upTo(20)), square, threadpool.WithLiveSource())
+			return sumOf(threadpool.Pipe(ctx, p, first, identity, threadpool.WithLiveSource()))
+		})
+		require.NoError(t, err)
+		assert.Equal(t, slices.Repeat([]int{2470}, 200), sums)
 	})
 }
 
