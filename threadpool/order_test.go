@@ -162,6 +162,27 @@ func TestNestedTasksWithKeys(t *testing.T) {
 	})
 }
 
+func TestNoTaskOfAKeyRunsInsideOneThatAwaitsAChild(t *testing.T) {
+	eachPlacement(t, func(t *testing.T, at placement) {
+		ctx, p := at.start(t, 2)
+		key := threadpool.WithKey(1)
+		var steps testutil.Trail[int]
+		var parents []*future.Future[int]
+		p.Pause()
+		for i := range 4 {
+			parents = append(parents, launch(ctx, t, p, func(ctx context.Context) {
+				steps.Add(4 * i)
+				launch(context.Background(), t, p, func(context.Context) { steps.Add(4*i + 1) }, key)
+				await(ctx, t, launch(ctx, t, p, func(context.Context) { steps.Add(4*i + 2) }, key))
+				steps.Add(4*i + 3)
+			}, key))
+		}
+		p.Resume()
+		testutil.Must(future.All(ctx, parents...))
+		assert.Equal(t, upTo(16), steps.All())
+	})
+}
+
 func TestWorkersThatWaitForEachOthersKeysGetAnError(t *testing.T) {
 	eachPlacement(t, func(t *testing.T, at placement) {
 		ctx, p := at.start(t, 2)

@@ -31,7 +31,8 @@ var keySeed = maphash.MakeSeed()
 // wait for their key take places in the queue. While there is room, others pass them by. A task
 // that [WithTaskTimeout] has written off may still be running when its key's next task starts.
 //
-// A task that waits for a later one of its own key runs that one itself, as a nested call.
+// A task that waits for a later one of its own key runs that one itself, as a nested call. It goes
+// ahead of the tasks that others have submitted, so that none of those runs in the middle of the waiter.
 func WithKey[K comparable](key K) (opt TaskOption) {
 	defer func() {
 		if v := recover(); v != nil {

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
 // TaskOptions say where and when a task starts.
@@ -32,7 +33,8 @@ type order struct {
 	TaskOptions
 	job   job
 	seq   uint64
-	next  *order // in its chain
+	next  *order           // in its chain
+	by    *taskctx.Context // of the task of this pool that submitted it, or nil; only compared
 	stage stage
 	ended bool // a task with a key has run, or never will
 }
@@ -74,7 +76,7 @@ func (o *order) seatAmong(n int) int {
 
 // A chain is the open tasks of one key, oldest first. Only the first is ever in a lane, and it
 // leaves the chain once it has both left the backlog and ended. So a key's tasks cannot overlap
-// or pass each other, whatever becomes of the workers meanwhile.
+// or pass each other, whatever becomes of the workers meanwhile. Only one that a task waits for can: see blockers.
 type chain struct{ first, last *order }
 
 // chain adds a task to that of its key, and reports whether it is the first.
@@ -118,7 +120,7 @@ func (b *backlog) release(o *order, by *Slot) {
 	b.mu.Lock()
 	defer b.unlock()
 	if !o.ended {
-		o.ended = true
+		o.ended, o.by = true, nil
 		b.advance(o.Key, by)
 	}
 }
@@ -145,18 +147,24 @@ func (b *backlog) filterChains(keep func(waiting) bool) {
 
 // blockers returns the workers that a bound task waits for: the owner of its seat, and any other
 // that is running a task of its key. first is the oldest of that key that has not started.
+//
+// While a task of the key is running, first is only ever one with the same submitter as o. The running
+// task may be waiting for o, which is then a part of it, and others of the key must not see it half done.
 func (b *backlog) blockers(o *order) (slots []*Slot, first job) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if i := o.seatAmong(len(b.seats)); i < len(b.seats) {
 		slots = append(slots, b.seats[i].owner)
 	}
+	running := false
 	for before := b.chains[o.Key].first; o.Keyed && before != nil && before != o; before = before.next {
 		switch runner := before.job.base().runner.Load(); {
-		case runner == nil:
+		case runner == nil && (!running || before.by == o.by):
 			return slots, before.job
-		case runner != withdrawn && !before.ended && runner != slots[len(slots)-1]:
-			slots = append(slots, runner)
+		case runner != nil && runner != withdrawn && !before.ended:
+			if running = true; runner != slots[len(slots)-1] {
+				slots = append(slots, runner)
+			}
 		}
 	}
 	return slots, o.job

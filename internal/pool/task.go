@@ -110,6 +110,9 @@ func (e *Engine) admit(ctx context.Context, t job, b *task, receipt *deepcopy.Re
 	if o := b.order(); o == nil {
 		err = e.queue.Push(ctx, t, block)
 	} else {
+		if w := e.worker(park.Current()); w != nil && o.Keyed {
+			o.by = w.box.Entered()
+		}
 		err = e.queue.pushOrdered(ctx, o, block)
 	}
 	if err != nil {
