@@ -5,7 +5,9 @@ import (
 	"os"
 	"testing"
 
+	"github.com/dolthub/swiss"
 	"github.com/dop251/goja"
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/btree"
@@ -73,5 +75,27 @@ func TestACopyOnWriteTreeWorksOnAThreadAndIsRefusedForAProcess(t *testing.T) {
 	for _, v := range []any{tree, btree.NewBTreeG(cmp.Less[int])} {
 		_, err := run(t, newProcesses(t), echo, v)
 		require.ErrorContains(t, err, "a write could show in both")
+	}
+}
+
+func TestATableThatBorrowsTheRuntimesHashIsRefusedForAProcess(t *testing.T) {
+	table := swiss.NewMap[string, int](1)
+	table.Put("key", 1)
+	assert.True(t, must(run(t, newThreads(t), echo, any(table))).(*swiss.Map[string, int]).Has("key"))
+	_, err := run(t, newProcesses(t), echo, any(table))
+	require.ErrorContains(t, err, "keys would not be found")
+}
+
+func TestAPrometheusMetricIsAHandle(t *testing.T) {
+	for _, metric := range []any{
+		prometheus.NewCounter(prometheus.CounterOpts{}), prometheus.NewCounterVec(prometheus.CounterOpts{}, nil),
+		prometheus.NewGauge(prometheus.GaugeOpts{}), prometheus.NewGaugeVec(prometheus.GaugeOpts{}, nil),
+		prometheus.NewHistogram(prometheus.HistogramOpts{}), prometheus.NewHistogramVec(prometheus.HistogramOpts{}, nil),
+		prometheus.NewSummary(prometheus.SummaryOpts{}), prometheus.NewSummaryVec(prometheus.SummaryOpts{}, nil),
+		prometheus.NewSummary(prometheus.SummaryOpts{Objectives: map[float64]float64{0.5: 0.05}}), prometheus.NewRegistry(),
+	} {
+		assert.Same(t, metric, must(run(t, newThreads(t), echo, metric)))
+		_, err := run(t, newProcesses(t), echo, metric)
+		assert.ErrorAs(t, err, new(*transfer.Error))
 	}
 }

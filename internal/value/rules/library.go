@@ -145,8 +145,12 @@ var library = map[string]map[string]Rule{
 	"github.com/dop251/goja":                  {"Symbol": symbol},
 	"github.com/zclconf/go-cty/cty":           {"capsuleType": symbol},
 	"github.com/go-playground/validator/v10":  {"Validate": concurrent}, // each of its errors points to it
-	"github.com/tidwall/btree":                {"BTreeG": {Local: &localSerials}, "Map": {Local: &localSerials}},
-	"go.starlark.net/starlark":                {"hashtable": {Local: &localHashes}},
+	"github.com/prometheus/client_golang/prometheus": { // nothing would ever read a copy of a metric
+		"counter": concurrent, "gauge": concurrent, "histogram": concurrent, "summary": concurrent, "noObjectivesSummary": concurrent,
+		"CounterVec": concurrent, "GaugeVec": concurrent, "HistogramVec": concurrent, "SummaryVec": concurrent, "Registry": concurrent,
+	},
+	"github.com/tidwall/btree": {"BTreeG": {Local: &localSerials}, "Map": {Local: &localSerials}},
+	"go.starlark.net/starlark": {"hashtable": {Local: &localHashes}},
 	"go.uber.org/atomic": {
 		"Bool": lockLike, "Duration": lockLike, "Float32": lockLike, "Float64": lockLike,
 		"Int32": lockLike, "Int64": lockLike, "Uint32": lockLike, "Uint64": lockLike, "Uintptr": lockLike,

@@ -31,6 +31,10 @@ var (
 		Why:     "the function is not part of the executable, so another process cannot find it",
 		Instead: "send a name or data that selects the function on the other side",
 	}
+	runtimeHasher = rules.Reason{
+		Why:     "it is a hash function of the Go runtime, which is seeded differently in each process, so a table's keys would not be found",
+		Instead: "send the table's contents as plain Go values, and build it on the other side",
+	}
 	capturedContext = rules.Reason{
 		Why:     "a context works only inside its process",
 		Instead: "use the context that the task is called with",
@@ -56,12 +60,20 @@ func putFunc(e *encoder, t *wireType, src unsafe.Pointer) {
 		e.Fail(refusal)
 	case code == 0:
 		e.Refuse(t.Go, &funcInPlugin)
+	case isHasher(t.Go):
+		e.Refuse(t.Go, &runtimeHasher)
 	case c.Struct == nil:
 		e.byte(funcPlain)
 		e.placeOf(t, uintptr(fn))
 	default:
 		e.closure(t, fn, c)
 	}
+}
+
+// isHasher reports whether t is the type of the functions that hash a Go map's keys, which libraries
+// borrow for tables of their own.
+func isHasher(t reflect.Type) bool {
+	return t.NumIn() == 2 && t.In(0).Kind() == reflect.UnsafePointer && t.ConvertibleTo(reflect.TypeFor[func(unsafe.Pointer, uintptr) uintptr]())
 }
 
 func (e *encoder) placeOf(t *wireType, addr uintptr) {
