@@ -24,7 +24,7 @@ type agenda struct {
 	active      bool // it has done something since lastActive
 	lastActive  time.Duration
 	idleTimer   *time.Timer
-	remoteTicks []*timer // that it has set on Refs to other members; some may be over
+	remoteTicks []*timer // that it has set on a cluster's Refs; some may be over
 	draining    bool     // its OnDrain has been called
 	stopping    *node    // the child whose graceful stop it is waiting for
 

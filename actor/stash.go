@@ -88,7 +88,7 @@ func (s *stashedEnvelope[M, R]) dropIfUnwanted() bool {
 	return true
 }
 
-// hasStash reports whether a message that is still wanted is in the stash.
+// hasStash drops the oldest messages while they are unwanted, and reports whether any is left.
 func (a *agenda) hasStash() bool {
 	for len(a.stash) > 0 && a.stash[0].dropIfUnwanted() {
 		takeFirst(&a.stash)

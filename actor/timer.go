@@ -98,7 +98,9 @@ func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(),
 // openTick reports whether a timer's message is to be handled, and sets the next tick.
 func (p *process[M, R]) openTick(e *envelope[M, R]) (ok bool) {
 	t := e.note.timer
-	needless := e.note.late && !p.hasUnfinished() // and such ticks could keep the mailbox from ever being empty
+	// Messages after a graceful stop could keep the mailbox from ever being empty. One with a receipt
+	// holds a Reply or a State, and so is unfinished work itself.
+	needless := e.note.late && t.receipt == nil && !p.hasUnfinished()
 	switch e.note.late = false; {
 	case t.canceled(), needless:
 		t.stop()
@@ -126,7 +128,7 @@ func (p *process[M, R]) openTick(e *envelope[M, R]) (ok bool) {
 // A timer is in its target's timers until it is due, and then in the mailbox. One that
 // repeats goes back when the actor takes its message or, if the actor is elsewhere, has handled it.
 type timer struct {
-	timers   *timers // nil if it stands in for one on another member
+	timers   *timers // nil if it stands in for one on a cluster's Ref
 	send     func() bool
 	remote   remoteref.TimerMessage // nil unless the actor is elsewhere
 	receipt  *deepcopy.Receipt

@@ -45,8 +45,8 @@ func (m *Member) openChannel(number uint64, to actorID, types string) *channel {
 	return c
 }
 
-// An arrival is a message that has come on a channel. Its sender hears of it once: through
-// Handled, Stashed, refuse or bounce.
+// An arrival is a message that has come on a channel. It is acknowledged once: by Handled,
+// Stashed, refuse or bounce.
 type arrival struct {
 	remoteref.Incoming
 	kind    transport.Kind

@@ -41,9 +41,6 @@ func (r *route) NewTimerMessage(value any, repeats bool) (_ remoteref.TimerMessa
 	if repeats {
 		t.kind = recTick
 	}
-	if r.to.exported() {
-		r.Watch() // so that noteStopped follows its end
-	}
 	t.ctx, t.cancel = context.WithCancelCause(context.Background())
 	return t, nil
 }

@@ -207,7 +207,7 @@ func TestAReplyInATimersMessageIsAbandonedWhenTheTimerEnds(t *testing.T) {
 				receive(s, stashed)
 				stop()
 			case "its actor stops":
-				require.NoError(t, stasher.Stop(s.ctx))
+				require.NoError(t, ref.Stop(s.ctx))
 			case "its member leaves":
 				require.NoError(t, m.Leave(s.ctx))
 			default:
@@ -230,6 +230,28 @@ func TestAFailureThatWrapsAnAbandonmentIsStillAnAnswer(t *testing.T) {
 		assert.NoError(t, ref.Tell(ctx, r))
 	}).Await(s.ctx)
 	assert.ErrorIs(t, err, future.ErrAbandoned)
+}
+
+func TestAReplyThatAnActorsOwnTimerBringsBackIsGivenDuringAHandover(t *testing.T) {
+	s := newStage(t)
+	s.timeout = 20 * time.Second
+	deferred := make(chan struct{})
+	kind := kindOf("delayer", func(ctx context.Context, r intReply) (int, error) {
+		if r != nil {
+			return 0, r.Complete(7)
+		}
+		self := testutil.Must(actor.Self[intReply, int](ctx))
+		close(deferred)
+		testutil.Until(t, "the handover begins", func() bool { return self.Inspect().State == "stopping" })
+		testutil.Must(self.TellAfter(0, testutil.Must(actor.Defer[int](ctx))))
+		testutil.Until(t, "it is due", func() bool { return self.Inspect().Mailbox > 0 })
+		return 0, nil
+	})
+	m := s.join(kind)
+	asked := testutil.Must(kind.Ref(m, "a").Request(s.ctx, nil))
+	receive(s, deferred)
+	require.NoError(t, m.Leave(s.ctx))
+	assert.Equal(t, 7, testutil.Must(asked.Await(s.ctx)))
 }
 
 func TestOwnTicksDoNotHoldUpTheHandoverOfAnActorThatOwesNothing(t *testing.T) {

@@ -23,7 +23,7 @@ func CatchUp(ctx context.Context) {
 	if due, ok := ctx.Deadline(); ok && time.Until(due) <= 0 && ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-		case <-time.After(time.Second): // a context that breaks its contract
+		case <-time.After(time.Until(due) + time.Second): // a context that breaks its contract
 		}
 	}
 }

@@ -33,7 +33,7 @@ const (
 	Returned // the body has its result
 	Failed   // the body has its error
 	Panicked // the body has its panic
-	Declined // it never started, and can go elsewhere
+	Declined // it never started, and can go elsewhere; in a cluster, a Reply was abandoned
 
 	// FirstOwnKind is the first that is left to each backend.
 	FirstOwnKind
