@@ -167,19 +167,19 @@ func TestNoTaskOfAKeyRunsInsideOneThatAwaitsAChild(t *testing.T) {
 		ctx, p := at.start(t, 2)
 		key := threadpool.WithKey(1)
 		var steps testutil.Trail[int]
-		var parents []*future.Future[int]
 		p.Pause()
-		for i := range 4 {
-			parents = append(parents, launch(ctx, t, p, func(ctx context.Context) {
-				steps.Add(4 * i)
-				launch(context.Background(), t, p, func(context.Context) { steps.Add(4*i + 1) }, key)
-				await(ctx, t, launch(ctx, t, p, func(context.Context) { steps.Add(4*i + 2) }, key))
-				steps.Add(4*i + 3)
-			}, key))
-		}
+		parent := launch(ctx, t, p, func(ctx context.Context) {
+			steps.Add(0)
+			launch(ctx, t, p, func(context.Context) { steps.Add(3) }, key)
+			_, err := launch(ctx, t, p, func(context.Context) { steps.Add(-1) }, key).Await(ctx)
+			assert.ErrorIs(t, err, actor.ErrDeadlock)
+			assert.ErrorContains(t, err, "call the child's function directly")
+			steps.Add(1)
+		}, key)
+		launch(ctx, t, p, func(context.Context) { steps.Add(2) }, key)
 		p.Resume()
-		testutil.Must(future.All(ctx, parents...))
-		assert.Equal(t, upTo(16), steps.All())
+		await(ctx, t, parent)
+		assert.Equal(t, upTo(4), steps.Await(t, 4))
 	})
 }
 

@@ -31,8 +31,10 @@ var keySeed = maphash.MakeSeed()
 // wait for their key take places in the queue. While there is room, others pass them by. A task
 // that [WithTaskTimeout] has written off may still be running when its key's next task starts.
 //
-// A task that waits for a later one of its own key runs that one itself, as a nested call. It goes
-// ahead of the tasks that others have submitted, so that none of those runs in the middle of the waiter.
+// A task should call a function directly rather than wait for a child of its own key. It runs such
+// a child itself, as a nested call, only if nobody else's task of the key is queued between them.
+// Otherwise the child fails with actor.ErrDeadlock, since that task may neither be passed nor run
+// in the middle of the waiter.
 func WithKey[K comparable](key K) (opt TaskOption) {
 	defer func() {
 		if v := recover(); v != nil {

@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/cloister-go/cloister/internal/deadlock"
-	"github.com/cloister-go/cloister/internal/taskctx"
 )
 
 // TaskOptions say where and when a task starts.
@@ -31,12 +30,12 @@ func ForSeat(i int) TaskOptions { return TaskOptions{Priority: broadcastPriority
 // An order is a task's options, and where it stands in the backlog.
 type order struct {
 	TaskOptions
-	job   job
-	seq   uint64
-	next  *order           // in its chain
-	by    *taskctx.Context // of the task of this pool that submitted it, or nil; only compared
-	stage stage
-	ended bool // a task with a key has run, or never will
+	job    job
+	seq    uint64
+	next   *order // in its chain
+	within *order // the task of its key whose worker submitted it while running that, or nil
+	stage  stage
+	ended  bool // a task with a key has run, or never will
 }
 
 type stage uint8
@@ -76,7 +75,7 @@ func (o *order) seatAmong(n int) int {
 
 // A chain is the open tasks of one key, oldest first. Only the first is ever in a lane, and it
 // leaves the chain once it has both left the backlog and ended. So a key's tasks cannot overlap
-// or pass each other, whatever becomes of the workers meanwhile. Only one that a task waits for can: see blockers.
+// or pass each other, whatever becomes of the workers meanwhile.
 type chain struct{ first, last *order }
 
 // chain adds a task to that of its key, and reports whether it is the first.
@@ -120,7 +119,7 @@ func (b *backlog) release(o *order, by *Slot) {
 	b.mu.Lock()
 	defer b.unlock()
 	if !o.ended {
-		o.ended, o.by = true, nil
+		o.ended, o.within = true, nil
 		b.advance(o.Key, by)
 	}
 }
@@ -147,24 +146,18 @@ func (b *backlog) filterChains(keep func(waiting) bool) {
 
 // blockers returns the workers that a bound task waits for: the owner of its seat, and any other
 // that is running a task of its key. first is the oldest of that key that has not started.
-//
-// While a task of the key is running, first is only ever one with the same submitter as o. The running
-// task may be waiting for o, which is then a part of it, and others of the key must not see it half done.
 func (b *backlog) blockers(o *order) (slots []*Slot, first job) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if i := o.seatAmong(len(b.seats)); i < len(b.seats) {
 		slots = append(slots, b.seats[i].owner)
 	}
-	running := false
 	for before := b.chains[o.Key].first; o.Keyed && before != nil && before != o; before = before.next {
 		switch runner := before.job.base().runner.Load(); {
-		case runner == nil && (!running || before.by == o.by):
+		case runner == nil:
 			return slots, before.job
-		case runner != nil && runner != withdrawn && !before.ended:
-			if running = true; runner != slots[len(slots)-1] {
-				slots = append(slots, runner)
-			}
+		case runner != withdrawn && !before.ended && runner != slots[len(slots)-1]:
+			slots = append(slots, runner)
 		}
 	}
 	return slots, o.job
@@ -177,6 +170,31 @@ func (b *backlog) nextFor(o *order, s *Slot) job {
 		return first
 	}
 	return nil
+}
+
+// holder returns the task of a key that s is running, the outermost if they are nested, or nil. mu is held.
+func (b *backlog) holder(key uint64, s *Slot) *order {
+	for o := b.chains[key].first; o != nil && !o.job.Unstarted(); o = o.next {
+		if !o.ended && o.job.base().runner.Load() == s {
+			return o
+		}
+	}
+	return nil
+}
+
+// noteSubmitter is called when s submits a task with a key.
+func (b *backlog) noteSubmitter(o *order, s *Slot) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	o.within = b.holder(o.Key, s)
+}
+
+// intrudes reports whether s, by running o now, would put it in the middle of an unrelated task of its key.
+func (b *backlog) intrudes(o *order, s *Slot) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	holder := b.holder(o.Key, s)
+	return holder != nil && holder != o.within && !o.ended
 }
 
 // boundStuck reports whether a bound task will never start. If the owner of its seat stands by,

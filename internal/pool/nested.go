@@ -2,9 +2,11 @@ package pool
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 
 	"github.com/cloister-go/cloister/internal/await"
+	"github.com/cloister-go/cloister/internal/deadlock"
 	"github.com/cloister-go/cloister/internal/park"
 	"github.com/cloister-go/cloister/internal/taskctx"
 )
@@ -91,6 +93,9 @@ func (w *worker) reenter(ctx *taskctx.Context) {
 	w.labels.apply(ctx)
 }
 
+var errOwnKey = fmt.Errorf("%w: a task waits for a child with its own key, and another task of that key is queued between them; "+
+	"call the child's function directly, or do not wait for it", deadlock.Err)
+
 // runBound runs a task that no other worker may run. The earlier tasks of its key have to go
 // first, which is left until nothing else will do.
 func (w *worker) runBound(ctx context.Context, o *order, mode await.Mode) {
@@ -102,6 +107,10 @@ func (w *worker) runBound(ctx context.Context, o *order, mode await.Mode) {
 	for o.job.Unstarted() && ctx.Err() == nil {
 		next := b.nextFor(o, w.Slot)
 		if next == nil || mode != await.InlineOnDeadlock && (next != o.job || mode == await.OnSpareWorker) {
+			return
+		}
+		if next != o.job && b.intrudes(next.base().order(), w.Slot) {
+			withdraw(o.job, errOwnKey)
 			return
 		}
 		w.runNested(next)

@@ -111,7 +111,7 @@ func (e *Engine) admit(ctx context.Context, t job, b *task, receipt *deepcopy.Re
 		err = e.queue.Push(ctx, t, block)
 	} else {
 		if w := e.worker(park.Current()); w != nil && o.Keyed {
-			o.by = w.box.Entered()
+			e.queue.noteSubmitter(o, w.Slot)
 		}
 		err = e.queue.pushOrdered(ctx, o, block)
 	}
