@@ -63,6 +63,7 @@ func (r *Ref[M, R]) schedule(delay, interval time.Duration, msg M) (stop func(),
 	stop = t.stop
 	switch {
 	case interval > 0 && t.receipt != nil:
+		// %.0w wraps ErrMoved and leaves out its text, whose advice does not fit here.
 		err = fmt.Errorf("actor: a repeated message cannot hold a State or a Reply, which can be used only once; use TellAfter%.0w", resolver.ErrMoved)
 	case p.target() != nil:
 		t.remote, err = p.target().NewTimerMessage(&msg, interval > 0)

@@ -122,9 +122,10 @@ func (a *arrival) decode(data []byte) error {
 
 // offer gives the message to an actor, and reports false if that is stopping and cannot take it.
 func (a *arrival) offer(to remoteref.Actor) bool {
-	switch a.kind {
-	case recTell, recAsk, recTimer, recTick:
+	if forHandler(a.kind) {
 		return to.Accept(&a.Incoming)
+	}
+	switch a.kind {
 	case recStop:
 		to.Drain(0)
 	case recStopNow:

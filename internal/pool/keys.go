@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/cloister-go/cloister/internal/deadlock"
+	"github.com/cloister-go/cloister/internal/park"
 )
 
 // TaskOptions say where and when a task starts.
@@ -182,11 +183,13 @@ func (b *backlog) holder(key uint64, s *Slot) *order {
 	return nil
 }
 
-// noteSubmitter is called when s submits a task with a key.
-func (b *backlog) noteSubmitter(o *order, s *Slot) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	o.within = b.holder(o.Key, s)
+// noteSubmitter sets the within of a task with a key, which the calling goroutine is submitting.
+func (e *Engine) noteSubmitter(o *order) {
+	if w := e.worker(park.Current()); w != nil {
+		e.queue.mu.Lock()
+		defer e.queue.mu.Unlock()
+		o.within = e.queue.holder(o.Key, w.Slot)
+	}
 }
 
 // intrudes reports whether s, by running o now, would put it in the middle of an unrelated task of its key.

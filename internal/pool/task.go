@@ -110,8 +110,8 @@ func (e *Engine) admit(ctx context.Context, t job, b *task, receipt *deepcopy.Re
 	if o := b.order(); o == nil {
 		err = e.queue.Push(ctx, t, block)
 	} else {
-		if w := e.worker(park.Current()); w != nil && o.Keyed {
-			e.queue.noteSubmitter(o, w.Slot)
+		if o.Keyed {
+			e.noteSubmitter(o)
 		}
 		err = e.queue.pushOrdered(ctx, o, block)
 	}
